@@ -1,0 +1,1 @@
+../hand_grasp_gen/ros/fastdds.xml

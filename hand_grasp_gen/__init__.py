@@ -1,0 +1,45 @@
+"""Human grasps as 21 keypoints, sampled from a camera image by a diffusion model."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from hand_grasp_gen.data.robot_hand import RobotHand
+    from hand_grasp_gen.errors import HandGraspError
+    from hand_grasp_gen.evaluation.frechet import PoseStatistics, f_fid
+    from hand_grasp_gen.geometry.camera import Camera
+    from hand_grasp_gen.geometry.descriptors import describe
+    from hand_grasp_gen.geometry.grasps import Grasps
+    from hand_grasp_gen.geometry.region import Region
+    from hand_grasp_gen.geometry.skeleton import HAND, Skeleton
+    from hand_grasp_gen.geometry.targets import Target
+    from hand_grasp_gen.images.photos import read_photo
+    from hand_grasp_gen.inference.generator import GraspGenerator
+    from hand_grasp_gen.inference.request import Request
+
+# Names are imported on first use, so that `--help` and a CPU's tuned path never wait for torch.
+_MODULE_OF_NAME = {
+    "HAND": "geometry.skeleton",
+    "Camera": "geometry.camera",
+    "GraspGenerator": "inference.generator",
+    "Grasps": "geometry.grasps",
+    "HandGraspError": "errors",
+    "PoseStatistics": "evaluation.frechet",
+    "Region": "geometry.region",
+    "Request": "inference.request",
+    "RobotHand": "data.robot_hand",
+    "Skeleton": "geometry.skeleton",
+    "Target": "geometry.targets",
+    "describe": "geometry.descriptors",
+    "f_fid": "evaluation.frechet",
+    "read_photo": "images.photos",
+}
+__all__ = list(_MODULE_OF_NAME)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF_NAME:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF_NAME[name]}"), name)

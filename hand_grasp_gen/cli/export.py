@@ -1,0 +1,115 @@
+"""`export`."""
+
+import argparse
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hand_grasp_gen.cli import options
+from hand_grasp_gen.errors import InputError
+
+if TYPE_CHECKING:
+    from hand_grasp_gen.data.records import Picture
+    from hand_grasp_gen.data.skips import Skips
+
+_FORMATS = {
+    "coco": "one COCO keypoints file, with the pictures",
+    "yolo": "a YOLO pose data set, with the side as the class",
+    "npz": "NumPy arrays, one row for each grasp",
+    "openpose": "a ControlNet OpenPose drawing of each grasp",
+    "rosbag2": "a bag with /image, /camera_info and /grasps",
+    "robot": "goal poses and joint angles of a robot hand",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    subparsers = parser.add_subparsers(dest="format", required=True)
+    formats = {name: subparsers.add_parser(name, help=summary) for name, summary in _FORMATS.items()}
+    for own in formats.values():
+        own.add_argument("source", type=Path, help="the output of generate, render or prepare")
+        options.add_out(own)
+        own.add_argument(
+            "--best", type=options.between(1, 10**6), metavar="N", help="only the first N grasps of each target"
+        )
+    formats["rosbag2"].add_argument("--storage", choices=["mcap", "sqlite3"], default="mcap", help="default mcap")
+    robot = formats["robot"]
+    robot.add_argument("--urdf", type=Path, required=True, metavar="FILE")
+    robot.add_argument(
+        "--retargeting", type=Path, required=True, metavar="FILE", help="dex-retargeting's, of type position"
+    )
+    robot.add_argument(
+        "--joint-order", nargs="+", metavar="JOINT", help="the order in which the driver takes the angles"
+    )
+    robot.add_argument(
+        "--side", choices=["right", "left"], help="the robot's; by default from the files' names, else right"
+    )
+    onnx = subparsers.add_parser("onnx", help="a model's whole sampler as one ONNX file")
+    onnx.add_argument("--model", metavar="DIR", help="a model folder; by default the shipped model")
+    onnx.add_argument("--steps", type=options.between(1, 64), metavar="N", help="by default the model's own number")
+    options.add_out(onnx)
+
+
+def _exporter(arguments: argparse.Namespace) -> Callable[[Iterable["Picture"], Path], None]:
+    from hand_grasp_gen.data.exporters import arrays, labels
+
+    if arguments.format == "rosbag2":
+        from hand_grasp_gen.data.exporters.bag import export_bag
+
+        return partial(export_bag, name=arguments.out.resolve().name, storage=arguments.storage)
+    if arguments.format == "robot":
+        from hand_grasp_gen.data.robot_hand import RobotHand
+
+        robot = RobotHand(arguments.urdf, arguments.retargeting, arguments.joint_order, arguments.side)
+        return partial(arrays.export_robot, robot=robot)
+    plain = {"coco": labels.export_coco, "yolo": labels.export_yolo, "openpose": labels.export_openpose}
+    return plain.get(arguments.format, arrays.export_npz)
+
+
+def _selected(arguments: argparse.Namespace, skips: "Skips", counts: list[int]) -> Iterator["Picture"]:
+    from hand_grasp_gen.data.dataset import read_pictures
+
+    for picture in read_pictures(arguments.source):
+        ranks: Counter[object] = Counter()
+        hands = []
+        for hand in picture.hands:
+            ranks[hand.target] += 1
+            if flaw := hand.flaw(needs_every_joint=False):
+                skips.add(flaw, picture.file_name)
+            elif ranks[hand.target] <= (arguments.best or len(picture.hands)):
+                hands.append(hand)
+        if hands:
+            counts[0] += len(hands)
+            yield picture.model_copy(update={"hands": hands})
+    if not counts[0]:
+        raise InputError(skips.explain(f"{arguments.source} holds no grasp"))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from tqdm import tqdm
+
+    from hand_grasp_gen.data.skips import Skips
+    from hand_grasp_gen.files import atomic_path, refuse_existing
+
+    if arguments.format == "onnx":
+        _export_onnx(arguments)
+        return
+    refuse_existing(arguments.out)
+    export, skips, counts = _exporter(arguments), Skips(), [0]
+    with atomic_path(arguments.out.resolve()) as folder:
+        folder.mkdir()
+        export(tqdm(_selected(arguments, skips, counts), unit="image", disable=None), folder)
+    print(*skips.lines(), f"read {counts[0]} grasps, and wrote {arguments.out}", sep="\n")
+
+
+def _export_onnx(arguments: argparse.Namespace) -> None:
+    from hand_grasp_gen.files import refuse_existing, write_bytes
+    from hand_grasp_gen.inference.onnx_export import onnx_graph
+    from hand_grasp_gen.models.folder import load_model
+    from hand_grasp_gen.models.location import model_folder
+
+    refuse_existing(path := arguments.out / "sampler.onnx")
+    network = load_model(model_folder(arguments.model))
+    write_bytes(path, onnx_graph(network, arguments.steps or network.config.sampling_steps))
+    print(f"wrote {path}")

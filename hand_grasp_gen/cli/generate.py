@@ -1,0 +1,153 @@
+"""`generate`."""
+
+import argparse
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hand_grasp_gen.cli import options
+from hand_grasp_gen.errors import InputError
+
+if TYPE_CHECKING:
+    from hand_grasp_gen.geometry.camera import Camera
+    from hand_grasp_gen.geometry.targets import Target
+
+GRASPS_FILE, PICTURE_FILE = "grasps.json", "grasps.png"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="IMAGE", help="a photo; or a folder, a video or a rosbag2")
+    where = parser.add_argument_group(
+        "where to grasp, in pixels; a bag may bring its own"
+    ).add_mutually_exclusive_group()
+    where.add_argument(
+        "--region",
+        type=float,
+        nargs=4,
+        metavar=("X", "Y", "RADIUS", "DEGREES"),
+        help="the hand's circle, and the direction of the arm: 0 is right, 90 is down",
+    )
+    where.add_argument(
+        "--circle", type=float, nargs=3, metavar=("X", "Y", "RADIUS"), help="the same, from any direction"
+    )
+    where.add_argument("--point", type=float, nargs=2, metavar=("X", "Y"), help="a point on the object")
+    where.add_argument(
+        "--box", type=float, nargs=4, metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"), help="a detector's box"
+    )
+    where.add_argument("--regions", type=Path, metavar="FILE", help="a CSV or COCO file of each image's own targets")
+    parser.add_argument("--degrees", type=float, help="the arm's direction for --point and --box; else eight are tried")
+    parser.add_argument("--side", type=str.lower, choices=["right", "left"], default="right", help="default right")
+    parser.add_argument(
+        "--count", type=options.between(1, 100_000), default=16, metavar="N", help="grasps (default 16)"
+    )
+    options.add_seed(parser)
+    parser.add_argument(
+        "--min-score", type=options.between(0, 1, float), default=0.0, help="drop grasps that score less"
+    )
+    parser.add_argument("--camera", type=Path, metavar="FILE", help="intrinsics, for hands in metres")
+    parser.add_argument(
+        "--depth", type=Path, metavar="FILE", help="a photo's aligned depth: 16-bit mm, or .npy in metres"
+    )
+    options.add_model(parser)
+    options.add_out(parser, resumable=True)
+    bag = parser.add_argument_group("bags; a topic is needed only if several fit")
+    for role in ("image", "depth", "camera-info", "target-region"):
+        bag.add_argument(f"--{role}-topic", metavar="TOPIC", help="or none" if role == "depth" else None)
+    bag.add_argument(
+        "--continuous", action="store_true", help="use each of the bag's targets on every frame until the next"
+    )
+
+
+def _given_target(arguments: argparse.Namespace) -> "Target | None":
+    from hand_grasp_gen.geometry.targets import Target
+
+    angle = None if arguments.degrees is None else math.radians(arguments.degrees)
+    if angle is not None and not (arguments.point or arguments.box or arguments.circle):
+        raise InputError("--degrees goes with --point, --box or --circle")
+    if arguments.region:
+        x, y, radius, degrees = arguments.region
+        return Target(x, y, radius, math.radians(degrees))
+    if arguments.box:
+        left, top, right, bottom = arguments.box
+        return Target.from_box(left, top, right, bottom, angle)
+    if numbers := arguments.circle or arguments.point:
+        return Target(numbers[0], numbers[1], numbers[2] if arguments.circle else None, angle)
+    return None
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from hand_grasp_gen.data.captures import read_camera
+    from hand_grasp_gen.data.frames import is_video
+
+    source, target = arguments.source, _given_target(arguments)
+    if not source.exists():
+        raise InputError(f"{source} does not exist")
+    is_bag = source.suffix.lower() in (".mcap", ".db3") or (source / "metadata.yaml").is_file()
+    if target is None and arguments.regions is None and not is_bag:
+        raise InputError("say where to grasp, with --region, --circle, --point, --box or --regions")
+    camera = read_camera(arguments.camera) if arguments.camera else None
+    if is_bag or source.is_dir() or is_video(source):
+        _run_in_bulk(arguments, target, camera, is_bag)
+    elif target is None:
+        raise InputError("--regions goes with a folder, a video or a bag; give the photo's folder")
+    else:
+        _run_on_photo(arguments, target, camera)
+
+
+def _run_on_photo(arguments: argparse.Namespace, target: "Target", camera: "Camera | None") -> None:
+    from hand_grasp_gen.data.captures import read_exposure
+    from hand_grasp_gen.data.coco import coco_document
+    from hand_grasp_gen.data.records import Picture, camera_fields, hands_of
+    from hand_grasp_gen.files import refuse_existing, write_json
+    from hand_grasp_gen.images.drawing import grasps_picture
+    from hand_grasp_gen.images.photos import write_image
+    from hand_grasp_gen.inference.request import Request
+
+    json_path, picture_path = arguments.out / GRASPS_FILE, arguments.out / PICTURE_FILE
+    refuse_existing(json_path, picture_path)
+    shot = read_exposure(arguments.source, camera, arguments.depth)
+    request = Request(shot.rgb, target, arguments.count, arguments.seed, arguments.side, shot.camera, shot.depth_m)
+    generator = options.load_generator(arguments)
+    grasps = generator.generate_batch([request])[0]
+    grasps = grasps[grasps.scores >= arguments.min_score]
+    hands, (width, height) = hands_of(grasps, seed=arguments.seed, model=generator.model_id), grasps.image_size_px
+    path = str(arguments.source.resolve())
+    picture = Picture(file_name=path, width=width, height=height, hands=hands, **camera_fields(shot.camera))
+    write_json(json_path, coco_document([picture]))
+    write_image(picture_path, grasps_picture(shot.rgb, grasps))
+    print(f"{len(grasps)} grasps are in {json_path}\nthe picture is {picture_path}")
+
+
+def _run_in_bulk(arguments: argparse.Namespace, target: "Target | None", camera: "Camera | None", is_bag: bool) -> None:
+    from hand_grasp_gen.data.captures import Capture, Targets, folder_captures, video_captures
+    from hand_grasp_gen.data.region_table import NamedTarget
+    from hand_grasp_gen.data.splits import name_hash
+    from hand_grasp_gen.data.target_files import read_targets
+    from hand_grasp_gen.inference.bulk import BulkSettings, generate_in_bulk
+
+    source = arguments.source
+    if arguments.depth:
+        raise InputError("--depth is for one photo; in a folder, put NAME_depth.png beside each image")
+    if source.is_dir() and arguments.out.resolve().is_relative_to(source.resolve()):
+        raise InputError("--out must lie outside the folder of images, or its pictures would be taken for input")
+    by_image = read_targets(arguments.regions) if arguments.regions else None
+    targets = Targets([] if target is None else [NamedTarget("", target, None, 0)], by_image)
+    captures: Iterable[Capture]
+    if is_bag:
+        from hand_grasp_gen.data.bags import Topics, bag_captures
+
+        topics = Topics(
+            arguments.image_topic, arguments.depth_topic, arguments.camera_info_topic, arguments.target_region_topic
+        )
+        captures = bag_captures(source, targets, camera, topics, arguments.continuous)
+    else:
+        captures = (folder_captures if source.is_dir() else video_captures)(source, targets, camera)
+    # A job counts its progress in images, so it can only resume on the same list of them.
+    listing = [(capture.name, capture.targets) for capture in captures] if isinstance(captures, list) else by_image
+    generator = options.load_generator(arguments)
+    writer = options.open_writer(arguments, model=generator.model_id, checksum_of_images_and_regions=name_hash(listing))
+    generate_in_bulk(
+        generator, captures, BulkSettings(arguments.count, arguments.seed, arguments.side, arguments.min_score), writer
+    )
+    options.print_summary(writer)

@@ -1,0 +1,105 @@
+"""Flags that several commands share."""
+
+import argparse
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hand_grasp_gen.data.writer import DatasetWriter
+    from hand_grasp_gen.evaluation.distribution import MetricOptions
+    from hand_grasp_gen.inference.generator import GraspGenerator
+
+_MAX_DEFAULT_WORKERS = 8
+
+
+def between(lowest: float, highest: float, kind: Callable[[str], float] = int) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not lowest <= (value := kind(text)) <= highest:
+            raise argparse.ArgumentTypeError(f"must be from {lowest} to {highest}, not {text}")
+        return value
+
+    number.__name__ = "whole number" if kind is int else "number"
+    return number
+
+
+def add_out(parser: argparse.ArgumentParser, resumable: bool = False) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write; nothing is replaced")
+    if resumable:
+        parser.add_argument("--resume", action="store_true", help="finish an interrupted job in --out")
+
+
+def add_seed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=between(0, 2**63 - 1), default=0, metavar="N", help="default 0")
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    default = min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
+    parser.add_argument("--workers", type=between(1, 256), default=default, metavar="N", help="default %(default)s")
+
+
+def add_exclude(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--exclude",
+        nargs="+",
+        default=[],
+        metavar="GROUP",
+        help="3D grasps to leave out, such as subject=10 object=mug",
+    )
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="DIR", help="a model folder; by default the shipped model")
+    parser.add_argument("--device", default="auto", help="auto (default), cpu, gpu or cuda:N")
+    parser.add_argument("--steps", type=int, metavar="N", help="sampling steps; by default the model's own number")
+
+
+def load_generator(arguments: argparse.Namespace) -> "GraspGenerator":
+    from hand_grasp_gen.inference.generator import GraspGenerator
+
+    return GraspGenerator.load(arguments.model, arguments.device, steps=arguments.steps)
+
+
+def add_metrics(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--descriptor",
+        dest="descriptors",
+        action="append",
+        default=[],
+        metavar="MODULE:FUNCTION",
+        help="also score by your own descriptor",
+    )
+    parser.add_argument(
+        "--vanilla",
+        choices=["inception", "mobilenet"],
+        help="add Vanilla-B and Vanilla-C: on the standard Inception (an extra), or on a small stand-in",
+    )
+
+
+def metric_options(arguments: argparse.Namespace) -> "MetricOptions":
+    from hand_grasp_gen.evaluation.distribution import MetricOptions
+    from hand_grasp_gen.inference.devices import resolve_device
+
+    device = resolve_device(getattr(arguments, "device", "auto"))
+    return MetricOptions(arguments.descriptors, getattr(arguments, "statistics", None), arguments.vanilla, device)
+
+
+def open_writer(arguments: argparse.Namespace, **more_settings: object) -> "DatasetWriter":
+    """A writer whose job is every flag that decides the result."""
+    settings = {n: v for n, v in vars(arguments).items() if n not in ("run", "out", "resume", "workers", "device")}
+    from hand_grasp_gen.data.writer import DatasetWriter
+
+    paths = {name: value.resolve() for name, value in settings.items() if isinstance(value, Path)}
+    return DatasetWriter(arguments.out, settings | paths | more_settings, arguments.resume)
+
+
+def print_summary(writer: "DatasetWriter") -> None:
+    from hand_grasp_gen.data.jobs import CONTACT_SHEET_FILE
+
+    print(
+        *writer.skips.lines(),
+        f"{writer.progress.hands} hands on {writer.progress.images} images in {writer.folder}",
+        sep="\n",
+    )
+    print(f"check them by eye: {writer.folder / CONTACT_SHEET_FILE}")

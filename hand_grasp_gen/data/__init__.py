@@ -1,0 +1,1 @@
+"""The data set format, importers, exporters and synthetic scenes."""

@@ -1,0 +1,1 @@
+"""Data sets, written for other tools."""

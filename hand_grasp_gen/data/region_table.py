@@ -1,0 +1,128 @@
+"""Targets from a CSV file, as people and spreadsheets save it."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hand_grasp_gen.errors import InputError
+from hand_grasp_gen.files import read_text
+from hand_grasp_gen.geometry.skeleton import Side, checked_side
+from hand_grasp_gen.geometry.targets import Target
+
+_DELIMITERS = ",;\t|"
+_MAX_TITLE_ROWS = 50
+_BOX = ("left", "top", "right", "bottom")
+_SPELLINGS = {
+    "image": "image file filename imagename imagefile imagepath path frame",
+    "x": "x xpx cx centrex centerx",
+    "y": "y ypx cy centrey centery",
+    "radius": "radius radiuspx r",
+    "degrees": "degrees armdegrees armangledeg armangledegrees angledeg angledegrees",
+    "radians": "radians armanglerad armangleradians anglerad angleradians",
+    "angle": "angle armangle",
+    "side": "side hand",
+    "left": "left x1 xmin",
+    "top": "top y1 ymin",
+    "right": "right x2 xmax",
+    "bottom": "bottom y2 ymax",
+}
+_COLUMN_OF = {spelling: column for column, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_EMPTY = ("", "-", "na", "n/a", "#n/a", "null", "none", "auto")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True, slots=True)
+class NamedTarget:
+    image: str
+    target: Target
+    side: Side | None
+    id: int | str
+    """The table's line, or the annotation's id."""
+
+
+def _columns(cells: list[str]) -> list[str | None]:
+    return [_COLUMN_OF.get(re.sub(r"[^a-z0-9]", "", cell.lower())) for cell in cells]
+
+
+def _is_header(cells: list[str]) -> bool:
+    columns = set(_columns(cells))
+    return "image" in columns and ({"x", "y"} <= columns or set(_BOX) <= columns)
+
+
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The header and the rows below it, with their line numbers. The delimiter is the one that gives a header."""
+    text = read_text(path)
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=delimiter != "\t")
+        try:
+            header = next(
+                (cells for _, cells in zip(range(_MAX_TITLE_ROWS), reader, strict=False) if _is_header(cells)), None
+            )
+            if header is not None:
+                yield reader.line_num, header
+                yield from ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+                return
+        except csv.Error as cause:
+            raise InputError(f"{path}, line {reader.line_num}: {cause}") from cause
+    raise InputError(f"{path} needs a header with image, and with x and y or with left, top, right and bottom")
+
+
+def _number(text: str, column: str, decimal_marks: set[str]) -> float | None:
+    """`decimal_marks` are those that the file's other numbers prove."""
+    cleaned = text.lower().replace("\N{MINUS SIGN}", "-").removesuffix("°").removesuffix("px").strip()
+    if cleaned in _EMPTY:
+        return None
+    if not _NUMBER.fullmatch(cleaned):
+        raise InputError(f"{column} is {text!r}, which is not a plain number")
+    mark = "," if "," in cleaned else "."
+    if _GROUPED.fullmatch(cleaned) and decimal_marks != {mark} and (mark == "," or decimal_marks):
+        raise InputError(f"{column} is {text!r}, which may be a decimal or a thousand; save it without separators")
+    return float(cleaned.replace(",", "."))
+
+
+def _target(numbers: dict[str, float | None]) -> Target:
+    degrees = numbers.get("degrees")
+    angle = numbers.get("radians") if degrees is None else math.radians(degrees)
+    if (x := numbers.get("x")) is not None and (y := numbers.get("y")) is not None:
+        return Target(x, y, numbers.get("radius") or None, angle)
+    left, top, right, bottom = (numbers.get(name) for name in _BOX)
+    if left is None or top is None or right is None or bottom is None:
+        raise InputError("it needs x and y, or left, top, right and bottom")
+    return Target.from_box(left, top, right, bottom, angle)
+
+
+def read_region_table(path: Path) -> list[NamedTarget]:
+    (_, header), *rows = _rows(path)
+    columns = _columns(header)
+    if "angle" in columns:
+        raise InputError(
+            f"{path}: the column {header[columns.index('angle')]!r} has no unit; name it degrees or radians"
+        )
+    if repeated := next((column for column in columns if column and columns.count(column) > 1), None):
+        raise InputError(f"{path} has more than one column for {repeated}")
+    numeric = [index for index, column in enumerate(columns) if column not in (None, "image", "side")]
+    cells_with_numbers = (cells[index] for _, cells in rows for index in numeric if index < len(cells))
+    proofs = (cell for cell in cells_with_numbers if _NUMBER.fullmatch(cell) and not _GROUPED.fullmatch(cell))
+    decimal_marks = {mark for cell in proofs for mark in ".," if mark in cell}
+    targets = []
+    for line, cells in rows:
+        if not any(cells) or (cells[0].startswith("#") and not any(cells[1:])) or _is_header(cells):
+            continue
+        try:
+            if any(cells[len(header) :]):
+                raise InputError("it has more cells than the header; put decimal commas in quotes")
+            values = {column: cell for column, cell in zip(columns, cells, strict=False) if column}
+            image, side = values.pop("image", "").replace("\\", "/"), values.pop("side", "").lower()
+            target = _target({column: _number(cell, column, decimal_marks) for column, cell in values.items()})
+            if not image:
+                raise InputError("it names no image")
+            side = {"r": "right", "l": "left"}.get(side, side)
+            targets.append(NamedTarget(image, target, None if side in _EMPTY else checked_side(side), line))
+        except InputError as cause:
+            raise InputError(f"{path}, line {line}: {cause}") from cause
+    return targets

@@ -1,0 +1,36 @@
+"""One figure of a report."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_Z_95 = 1.96
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float | None
+    """None if the metric lacks its inputs; the note then says which."""
+    interval: tuple[float, float] | None = None
+    """95 %."""
+    note: str | None = None
+
+    @classmethod
+    def missing(cls, what: str) -> "Score":
+        return cls(None, note=f"needs {what}")
+
+    @classmethod
+    def with_error(cls, value: float, standard_error: float, note: str | None = None) -> "Score":
+        return cls(value, (max(value - _Z_95 * standard_error, min(value, 0)), value + _Z_95 * standard_error), note)
+
+    @classmethod
+    def mean_of(cls, values: list[float]) -> "Score":
+        mean = float(np.mean(values))
+        return (
+            cls.with_error(mean, float(np.std(values, ddof=1)) / len(values) ** 0.5) if len(values) > 1 else cls(mean)
+        )
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return self.note or ""
+        return f"{self.value:.4g}" + (f" [{self.interval[0]:.3g}, {self.interval[1]:.3g}]" if self.interval else "")

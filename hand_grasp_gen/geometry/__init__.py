@@ -1,0 +1,1 @@
+"""Skeletons, regions, cameras and pose descriptors."""

@@ -1,0 +1,111 @@
+"""Picture files to RGB arrays and back."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError, features
+
+from hand_grasp_gen.errors import ImageError
+from hand_grasp_gen.files import read_array, write_bytes
+
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm", ".avif", ".heic")
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", *["AVIF"] * ("avif" in features.modules))
+MAX_IMAGE_PIXELS = 150_000_000
+MAX_IMAGE_SIDE_PX = 32_000  # OpenCV's warps index with 16 bits.
+
+
+def check_image_size(width: int, height: int, source: object = "the image") -> None:
+    if not (min(width, height) > 0 and max(width, height) <= MAX_IMAGE_SIDE_PX and width * height <= MAX_IMAGE_PIXELS):
+        raise ImageError(
+            f"{source} is {width} x {height}; the limits are 1 to {MAX_IMAGE_SIDE_PX} pixels a side "
+            f"and {MAX_IMAGE_PIXELS // 10**6} megapixels"
+        )
+
+
+@contextmanager
+def _opened(source: Path | IO[bytes], name: object = None) -> Iterator[Image.Image]:
+    path = name or source
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(source, formats=_FORMATS) as stored:
+            check_image_size(*stored.size, path)
+            yield stored
+    except ImageError:
+        raise
+    except UnidentifiedImageError as cause:
+        raise ImageError(f"{path} is not an image in a known format ({', '.join(_FORMATS)})") from cause
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as cause:
+        raise ImageError(f"cannot read {path}: {getattr(cause, 'strerror', None) or cause}") from cause
+
+
+def photo_size(path: Path) -> tuple[int, int]:
+    """The width and height that a viewer shows, without decoding the pixels."""
+    with _opened(path) as stored:
+        return stored.size[::-1] if _orientation(stored) > 4 and stored.format != "TIFF" else stored.size
+
+
+def _orientation(stored: Image.Image) -> int:
+    return int(stored.getexif().get(ExifTags.Base.Orientation, 1))
+
+
+def is_plain_photo(path: Path) -> bool:
+    """Whether every program reads this file as `read_photo` does, so that it can be passed on as it is."""
+    with _opened(path) as stored:
+        is_plain = stored.format in ("JPEG", "PNG") and stored.mode == "RGB" and not stored.has_transparency_data
+        return is_plain and _orientation(stored) <= 1 and path.suffix.lower() in (".jpg", ".jpeg", ".png")
+
+
+def read_photo(path: str | Path) -> np.ndarray:
+    """The picture as a viewer shows it, (H, W, 3) uint8 RGB: turned by its EXIF tag, and on white if transparent."""
+    return decode_photo(Path(path))
+
+
+def decode_photo(source: Path | IO[bytes], name: object = None) -> np.ndarray:
+    with _opened(source, name) as stored:
+        ImageOps.exif_transpose(stored, in_place=True)
+        if stored.mode.startswith(("I", "F")):  # Deep grey, which `convert` would clip.
+            grey = np.asarray(stored) * (255 if stored.mode == "F" else 1 / 257)
+            return np.repeat(np.nan_to_num(grey).round().clip(0, 255).astype(np.uint8)[..., None], 3, axis=2)
+        if stored.has_transparency_data:
+            white = Image.new("RGBA", stored.size, "white")
+            return np.array(Image.alpha_composite(white, stored.convert("RGBA")).convert("RGB"))
+        return np.array(stored if stored.mode == "RGB" else stored.convert("RGB"))
+
+
+def read_mask(path: Path) -> np.ndarray:
+    """(H, W) uint8: 255 wherever the file is not black."""
+    with _opened(path) as stored:
+        values = np.asarray(stored if len(stored.getbands()) == 1 else stored.convert("RGB").convert("L"))
+        return (values > (127 if stored.format == "JPEG" else 0)).astype(np.uint8) * 255
+
+
+def read_depth(path: Path) -> np.ndarray:
+    """(H, W) float32 metres, from a 16-bit image in millimetres or a float image or `.npy` in metres."""
+    if path.suffix.lower() == ".npy":
+        values = read_array(path)
+    else:
+        with _opened(path) as stored:
+            values = np.asarray(stored)
+    if values.ndim != 2 or values.dtype.itemsize < 2 or values.dtype.kind not in "uif":
+        raise ImageError(f"{path} is not a depth image: that has one channel, of 16-bit millimetres or float metres")
+    return values.astype(np.float32) / (1 if values.dtype.kind == "f" else 1000)
+
+
+def write_depth(path: Path, depth_m: np.ndarray) -> None:
+    """As a 16-bit PNG in millimetres, with 0 where depth is unknown or beyond 65 m."""
+    depth_mm = np.where((depth_m > 0) & (depth_m < 65.5), depth_m * 1000, 0)
+    write_image(path, depth_mm.round().astype(np.uint16), sync=False)
+
+
+def encode_image(image: np.ndarray, suffix: str) -> bytes:
+    """An RGB, grey or 16-bit grey array as the bytes of a `.png` or `.jpg` file."""
+    stored = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    return cv2.imencode(suffix, stored)[1].tobytes()
+
+
+def write_image(path: Path, image: np.ndarray, *, sync: bool = True) -> None:
+    write_bytes(path, encode_image(image, path.suffix), sync=sync)

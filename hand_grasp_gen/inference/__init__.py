@@ -1,0 +1,1 @@
+"""GraspGenerator, the sampler and its back ends."""

@@ -1,0 +1,102 @@
+"""Grasps for many pictures, in batches, into a data set."""
+
+import hashlib
+from collections.abc import Iterable, Sized
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from tqdm import tqdm
+
+from hand_grasp_gen.data.captures import Capture, Exposure
+from hand_grasp_gen.data.jobs import write_contact_sheet
+from hand_grasp_gen.data.records import Picture, camera_fields, hands_of
+from hand_grasp_gen.data.region_table import NamedTarget
+from hand_grasp_gen.data.writer import DatasetWriter, Outcome, store_images
+from hand_grasp_gen.errors import InputError
+from hand_grasp_gen.geometry.grasps import Grasps
+from hand_grasp_gen.geometry.skeleton import Side
+from hand_grasp_gen.inference.generator import GraspGenerator
+from hand_grasp_gen.inference.request import Request
+
+_MAX_BATCH_REQUESTS, _MAX_BATCH_HANDS, _MAX_BATCH_BYTES = 64, 4096, 2**26
+
+
+@dataclass(frozen=True)
+class BulkSettings:
+    count: int = 16
+    seed: int = 0
+    side: Side = "right"
+    """For targets that name none."""
+    min_score: float = 0.0
+
+
+def sample_seed(job_seed: int, name: str, target: NamedTarget) -> int:
+    """It depends on nothing but the sample, and is small enough for JavaScript's and spreadsheets' numbers."""
+    identity = f"{job_seed} {name} {target.target}".encode(errors="surrogateescape")
+    return int.from_bytes(hashlib.blake2s(identity, digest_size=6).digest())
+
+
+@dataclass
+class _Pending:
+    capture: Capture
+    exposure: Exposure | None = None
+    requests: list[tuple[NamedTarget, Request]] = field(default_factory=list)
+    outcome: Outcome = field(default_factory=Outcome)
+
+
+def _pending(capture: Capture, settings: BulkSettings) -> _Pending:
+    try:
+        pending = _Pending(capture, shot := capture.read())
+    except InputError as error:
+        return _Pending(capture, outcome=Outcome.skipped("unusable image", error))
+    for target in capture.targets:
+        seed, side = sample_seed(settings.seed, capture.name, target), target.side or settings.side
+        try:
+            request = Request(shot.rgb, target.target, settings.count, seed, side, shot.camera, shot.depth_m)
+            pending.requests.append((target, request))
+        except InputError as error:
+            pending.outcome.skips.add("unusable target", f"{capture.name}: {error}")
+    return pending
+
+
+def _finished(
+    pending: _Pending, results: list[Grasps], model_id: str, min_score: float, writer: DatasetWriter
+) -> Outcome:
+    hands, outcome, name = [], pending.outcome, pending.capture.name
+    for (target, request), grasps in zip(pending.requests, results, strict=True):
+        kept = grasps[grasps.scores >= min_score] if min_score else grasps
+        hands += hands_of(kept, seed=request.seed, model=model_id, target=target.id)
+        if len(kept) < len(grasps):
+            outcome.skips.add("grasp below --min-score", name, len(grasps) - len(kept))
+    if hands and (shot := pending.exposure):
+        number = writer.progress.units
+        files = store_images(writer.folder, f"{number // 1000:04d}/{number:07d}", shot.rgb, original=shot.original)
+        fields: dict[str, Any] = files | camera_fields(shot.camera) | pending.capture.fields
+        outcome.pictures.append(Picture(**fields, source=name, hands=hands))
+    return outcome
+
+
+def generate_in_bulk(
+    generator: GraspGenerator, captures: Iterable[Capture], settings: BulkSettings, writer: DatasetWriter
+) -> None:
+    batch: list[_Pending] = []
+
+    def flush() -> None:
+        results = iter(generator.generate_batch([request for pending in batch for _, request in pending.requests]))
+        for pending in batch:
+            own = list(islice(results, len(pending.requests)))
+            writer.add(_finished(pending, own, generator.model_id, settings.min_score, writer))
+        batch.clear()
+
+    done, total = writer.progress.units, len(captures) if isinstance(captures, Sized) else None
+    with writer:
+        for capture in tqdm(islice(captures, done, None), total=total, initial=done, unit="image", disable=None):
+            batch.append(_pending(capture, settings))
+            request_count = sum(len(pending.requests) for pending in batch)
+            held_bytes = sum(pending.exposure.rgb.nbytes for pending in batch if pending.exposure)
+            is_full = max(request_count, len(batch)) >= _MAX_BATCH_REQUESTS or held_bytes >= _MAX_BATCH_BYTES
+            if is_full or request_count * settings.count >= _MAX_BATCH_HANDS:
+                flush()
+        flush()
+    write_contact_sheet(writer.folder, writer.progress.images)

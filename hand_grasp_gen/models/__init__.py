@@ -1,0 +1,1 @@
+"""Networks, presets and model folders."""

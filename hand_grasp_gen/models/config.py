@@ -1,0 +1,55 @@
+"""What `config.json` holds: all that is needed to rebuild a network and sample from it."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+MODEL_FORMAT_VERSION = 1
+TRAIN_TIMESTEPS = 1000
+
+
+class ModelConfig(BaseModel):
+    """The defaults are the shipped model's design. Bounds keep a damaged file from exhausting memory."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format_version: int = MODEL_FORMAT_VERSION
+
+    view: Literal["region", "image"] = Field("region", description="region: a turned crop; image: all, with a mask")
+    image_size_px: int = Field(128, ge=32, le=1024, multiple_of=32, description="side of the encoder's input")
+    span_radii: float = Field(3.2, ge=2, le=10, description="side of the view, in units of its frame")
+
+    encoder: Literal["mobilenet", "unet", "vae"] = Field("mobilenet", description="mobilenet, unet or vae")
+    unet_width: int = Field(32, ge=4, le=256, multiple_of=4, description="first channels of the unet and vae encoders")
+    vae: str = Field("stabilityai/sd-vae-ft-mse", description="the vae encoder's folder or Hugging Face name")
+    decoder: Literal["cross_attention", "mlp"] = Field("cross_attention", description="cross_attention or mlp")
+    width: int = Field(128, ge=8, le=1024, description="channels of the decoder")
+    layers: int = Field(3, ge=1, le=24, description="layers of the decoder")
+    heads: int = Field(4, ge=1, description="attention heads")
+    local_width: int = Field(48, ge=0, le=512, description="channels that are read under each joint; 0 reads none")
+    gaussian_prior: bool = Field(True, description="the decoder corrects the best linear denoiser")
+    learned_score: bool = Field(True, description="learn a score for each grasp")
+
+    prediction_type: Literal["v_prediction", "epsilon"] = Field("v_prediction", description="v_prediction or epsilon")
+    beta_schedule: Literal["squaredcos_cap_v2", "linear"] = Field("squaredcos_cap_v2", description="or linear")
+    sampling_steps: int = Field(8, ge=1, le=TRAIN_TIMESTEPS, description="steps that sampling takes by default")
+
+    predicts_depth: bool = Field(True, description="false if the training data had no 3D labels")
+
+    @property
+    def input_channels(self) -> int:
+        return 3 if self.view == "region" else 4
+
+    @model_validator(mode="after")
+    def _check_parts_fit(self) -> "ModelConfig":
+        if self.width % self.heads:
+            raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
+        if (self.encoder == "mobilenet") != (self.view == "region"):
+            raise ValueError("the mobilenet encoder takes the view region, and the others take the view image")
+        if self.local_width and self.encoder != "mobilenet":
+            raise ValueError("a local_width above 0 needs the mobilenet encoder")
+        if self.gaussian_prior and self.prediction_type != "v_prediction":
+            raise ValueError("gaussian_prior needs prediction_type v_prediction")
+        if self.learned_score and not self.local_width:
+            raise ValueError("learned_score needs a local_width above 0")
+        return self

@@ -1,0 +1,38 @@
+"""A model on disk: a folder with `config.json` and `model.safetensors`. Loading one runs none of its content."""
+
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+
+from hand_grasp_gen.errors import ModelError
+from hand_grasp_gen.files import write_bytes, write_json
+from hand_grasp_gen.models.location import CONFIG_FILE, WEIGHTS_FILE, load_config
+from hand_grasp_gen.models.network import GraspNetwork
+
+
+def save_model(network: GraspNetwork, folder: Path) -> None:
+    weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+    write_bytes(folder / WEIGHTS_FILE, safetensors.torch.save(weights))
+    write_json(folder / CONFIG_FILE, network.config.model_dump(), indent=2)
+
+
+def load_model(folder: Path) -> GraspNetwork:
+    """The network on the CPU, in evaluation mode."""
+    config, path = load_config(folder), folder / WEIGHTS_FILE
+    try:
+        weights = safetensors.torch.load(path.read_bytes())
+    except (OSError, SafetensorError) as cause:
+        raise ModelError(f"the model's weights {path} are missing or damaged: {cause}") from cause
+    with torch.device("meta"):  # Shapes are compared before a damaged config can claim any memory.
+        expected = GraspNetwork(config).state_dict()
+    for name in sorted(expected.keys() | weights.keys()):
+        if name not in weights or name not in expected or weights[name].shape != expected[name].shape:
+            raise ModelError(f"the weights {path} do not fit {CONFIG_FILE}, first at {name}")
+        if not weights[name].isfinite().all():
+            raise ModelError(f"the weights {path} are damaged: {name} is not finite")
+    with torch.random.fork_rng(devices=[]):  # Building layers must not move the caller's random stream.
+        network = GraspNetwork(config)
+    network.load_state_dict(weights)
+    return network.eval()

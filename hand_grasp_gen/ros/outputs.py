@@ -1,0 +1,77 @@
+"""What the node publishes about a result."""
+
+from array import array
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Point, PoseStamped
+from rclpy.node import Node
+from sensor_msgs.msg import Image
+from std_msgs.msg import ColorRGBA
+from visualization_msgs.msg import Marker, MarkerArray
+
+from hand_grasp_gen.data.messages import grasp_messages
+from hand_grasp_gen.geometry.skeleton import HAND
+from hand_grasp_gen.images.drawing import FINGER_COLOURS_RGB, draw_overlay
+from hand_grasp_gen.ros.sampling import Result
+from hand_grasp_gen_msgs.msg import HandGraspArray
+
+_SHOWN_HANDS = 8
+_QUEUE = 10
+
+
+@cache
+def _message_type(name: str) -> Any:
+    module, _, kind = name.rpartition("/")
+    return getattr(import_module(module.replace("/", ".")), kind)
+
+
+def grasp_array(result: Result) -> HandGraspArray:
+    return HandGraspArray(header=result.header, grasps=grasp_messages(_message_type, result.header, result.grasps))
+
+
+def image_message(header: Any, values: np.ndarray, encoding: str = "rgb8") -> Image:
+    data = array("B")  # rclpy copies any other kind of buffer one element at a time.
+    data.frombytes(np.ascontiguousarray(values).data.cast("B"))
+    height, width = values.shape[:2]
+    return Image(header=header, height=height, width=width, encoding=encoding, step=len(data) // height, data=data)
+
+
+def _markers(result: Result) -> MarkerArray:
+    """The best hand is solid and the next are faint. Those that pass through the table are grey."""
+    markers, metric = [Marker(header=result.header, action=Marker.DELETEALL)], result.grasps.metric
+    for rank, joints_m in enumerate([] if metric is None else metric.joints_m[:_SHOWN_HANDS].tolist()):
+        is_grey = metric is not None and metric.through_table[rank]
+        shares = np.full((5, 3), 0.5) if is_grey else np.array(FINGER_COLOURS_RGB) / 255
+        colours = [ColorRGBA(r=r, g=g, b=b, a=0.35 if rank else 1.0) for r, g, b in shares.tolist()]
+        points = [Point(x=x, y=y, z=z) for x, y, z in joints_m]
+        marker = Marker(header=result.header, ns="others" if rank else "best", id=rank, type=Marker.LINE_LIST)
+        marker.points = [points[joint] for bone in HAND.bones for joint in bone]
+        marker.colors = [colours[(end - 1) // 4] for _, end in HAND.bones for _ in range(2)]
+        marker.color, marker.scale.x = colours[0], 0.003 if rank else 0.007
+        markers.append(marker)
+    return MarkerArray(markers=markers)
+
+
+class Outputs:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._grasps = node.create_publisher(HandGraspArray, "grasps", _QUEUE)
+        self._wrist_pose = node.create_publisher(PoseStamped, "wrist_pose", _QUEUE)
+        self._overlay = node.create_publisher(Image, "overlay", 1)
+        self._markers = node.create_publisher(MarkerArray, "markers", 1)
+
+    def publish(self, result: Result) -> None:
+        message = grasp_array(result)
+        self._grasps.publish(message)
+        # A robot may drive straight to this pose, so one that passes through the table is never sent.
+        if message.grasps and message.grasps[0].distance_source and not message.grasps[0].through_table:
+            self._wrist_pose.publish(PoseStamped(header=result.header, pose=message.grasps[0].wrist_pose))
+
+    def show(self, result: Result) -> None:
+        if self._markers.get_subscription_count():
+            self._markers.publish(_markers(result))
+        if self._overlay.get_subscription_count():
+            self._overlay.publish(image_message(result.header, draw_overlay(result.rgb, result.grasps)))

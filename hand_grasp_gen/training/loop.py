@@ -1,0 +1,129 @@
+"""The training loop, for one process or many."""
+
+import signal
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch.utils.data import DataLoader
+from tqdm import tqdm
+
+from hand_grasp_gen.errors import InputError, ModelError
+from hand_grasp_gen.inference.devices import resolve_device
+from hand_grasp_gen.models.folder import load_model, save_model
+from hand_grasp_gen.models.location import model_folder
+from hand_grasp_gen.models.network import GraspNetwork
+from hand_grasp_gen.training.losses import Objective
+from hand_grasp_gen.training.run_folder import CHECKPOINT_FILE, check_run_folder, record_progress, store_settings
+from hand_grasp_gen.training.settings import TrainingSettings
+from hand_grasp_gen.training.sources import open_sources
+from hand_grasp_gen.training.state import TrainingState
+from hand_grasp_gen.training.stream import ItemStream, typical_poses
+from hand_grasp_gen.training.validation import Validation
+
+_MAX_GRADIENT_NORM = 1.0
+
+
+def train(settings: TrainingSettings, folder: Path, resume: bool = False) -> None:
+    """Train into `folder`, which then holds the moving average of the weights as a model."""
+    check_run_folder(folder, settings, resume)
+    on_cpu = resolve_device(settings.device) == "cpu"
+    accelerator = Accelerator(cpu=on_cpu, mixed_precision=settings.mixed_precision)
+    if settings.batch_size % accelerator.num_processes:
+        raise InputError(f"batch_size {settings.batch_size} is not a multiple of {accelerator.num_processes} processes")
+    accelerator.wait_for_everyone()  # All have found the folder free before one of them writes to it.
+    source, validation_source = open_sources(settings, folder)
+    poses, validation = typical_poses(source, settings.seed), Validation(validation_source)
+
+    checkpoint = folder / CHECKPOINT_FILE
+    network = _first_network(settings, poses, is_resumed=checkpoint.exists())
+    network.to(accelerator.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    objective, state = accelerator.prepare(Objective(network, settings)), TrainingState(network, settings)
+    if checkpoint.exists():
+        state.restore(checkpoint)
+    if state.step > settings.steps:
+        raise InputError(f"{folder} is already at step {state.step}, past the {settings.steps} that were asked for")
+    if accelerator.is_main_process:
+        store_settings(folder, settings)
+
+    stream = ItemStream(source, poses, settings.seed, settings.noise_draws, may_miss=network.config.learned_score)
+    # Processes take turns through the one stream, so together they see the batch that a single one would.
+    indices = range(state.step * settings.batch_size, settings.steps * settings.batch_size)
+    own_indices = indices[accelerator.process_index :: accelerator.num_processes]
+    own_batch_size = settings.batch_size // accelerator.num_processes
+    loader = DataLoader(
+        stream, own_batch_size, sampler=own_indices, num_workers=settings.workers, collate_fn=stream.collate
+    )
+    progress = tqdm(
+        loader, "training", settings.steps, initial=state.step, unit="step", disable=not accelerator.is_main_process
+    )
+    history: dict[str, list[float]] = defaultdict(list)
+    figures: dict[str, float] = {}
+    with progress, _stop_requests() as stop_requested:
+        for batch in progress:
+            if isinstance(batch, InputError):
+                raise batch
+            losses = objective({name: tensor.to(accelerator.device) for name, tensor in batch.items()})
+            accelerator.backward(sum(losses.values()))
+            if not torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM).isfinite():
+                raise ModelError(f"training diverged at step {state.step}; start again with a lower --learning-rate")
+            state.advance()
+            shared = torch.stack([*losses.values(), torch.tensor(stop_requested.is_set()).to(accelerator.device)])
+            *means, stops = accelerator.reduce(shared.detach(), "mean").tolist()
+            for name, mean in zip(losses, means, strict=True):
+                history[f"{name}_loss"].append(mean)
+            progress.set_postfix({"loss": sum(means), **figures}, refresh=False)
+            is_due = stops or state.step % settings.checkpoint_every == 0 or state.step == settings.steps
+            if is_due and accelerator.is_main_process:
+                figures = _checkpoint(folder, state, validation, history)
+            if is_due:
+                history.clear()
+            if stops:
+                raise KeyboardInterrupt
+    accelerator.end_training()
+
+
+def _first_network(settings: TrainingSettings, poses: np.ndarray, is_resumed: bool) -> GraspNetwork:
+    has_depth = bool(np.isfinite(poses[..., 2]).any())
+    # Depths that fine-tuning no longer checks drift, so the data decide for a fine-tuned model too.
+    config = settings.model.model_copy(update={"predicts_depth": has_depth})
+    torch.manual_seed(settings.seed)
+    is_fresh = settings.init is None and not is_resumed
+    network = GraspNetwork.untrained(config, torch.from_numpy(poses), settings.pretrained and is_fresh)
+    if settings.init is not None and not is_resumed:
+        try:
+            network.load_state_dict(load_model(model_folder(settings.init)).state_dict())
+        except RuntimeError as cause:
+            raise InputError(f"the model settings do not fit the weights of {settings.init}") from cause
+    return network
+
+
+def _checkpoint(
+    folder: Path, state: TrainingState, validation: Validation, history: dict[str, list[float]]
+) -> dict[str, float]:
+    """The checkpoint is written last: a kill at any point leaves a run that resumes and writes the rest again."""
+    averaged = state.averaged_network()
+    figures, sheet = validation.run(averaged)
+    means = {name: float(np.mean(values)) for name, values in history.items()}
+    record_progress(folder, state.step, {**means, "learning_rate": state.learning_rate, **figures}, sheet)
+    save_model(averaged, folder)
+    state.save(folder / CHECKPOINT_FILE)
+    return figures
+
+
+@contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """Ctrl-C and a scheduler's SIGTERM let the step finish and be saved."""
+    requested = threading.Event()
+    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, lambda *_: requested.set()) for number in signals}
+    try:
+        yield requested
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,67 @@
+"""Examples rendered afresh from 3D grasps, straight into the network's view."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from hand_grasp_gen.data.synthetic.photograph import photograph
+from hand_grasp_gen.data.synthetic.staging import Scene, unit
+from hand_grasp_gen.data.synthetic.studio import Studio, random_camera_matrix
+from hand_grasp_gen.geometry.camera import project, radius_in_metres, relative_depths
+from hand_grasp_gen.geometry.skeleton import WRIST
+from hand_grasp_gen.images.crops import BORDER_GREY
+from hand_grasp_gen.models.config import ModelConfig
+from hand_grasp_gen.models.view import View
+from hand_grasp_gen.training.examples import Example, drawn_region, missing_offset_px, surface_target
+
+_CAMERA_SIZE_PX = (480, 480)
+_EMPTY_SHARE = 0.03
+_CUT_OFF_SHARE = 0.3
+
+
+class RenderedExamples:
+    def __init__(self, studio: Studio, rows: np.ndarray, config: ModelConfig) -> None:
+        self._studio, self._rows, self._config = studio, rows, config
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def _set_up(
+        self, row: int, rng: np.random.Generator, may_miss: bool
+    ) -> tuple[Scene, np.ndarray, View, np.ndarray, bool]:
+        scene = self._studio.stage(self._rows[row], rng)
+        camera_matrix, joints_m = random_camera_matrix(_CAMERA_SIZE_PX, rng), scene.joints_camera_m
+        keypoints_px = project(joints_m, camera_matrix)
+        offset_px = missing_offset_px(keypoints_px, rng) * may_miss
+        view = View(self._config, drawn_region(keypoints_px + offset_px, rng), scene.side, _CAMERA_SIZE_PX)
+        pose = view.to_poses(keypoints_px + offset_px, relative_depths(joints_m, view.region.radius, camera_matrix))
+        return scene, camera_matrix, view, pose, not offset_px.any()
+
+    def pose(self, row: int, rng: np.random.Generator) -> np.ndarray:
+        return self._set_up(row, rng, may_miss=False)[3]
+
+    def example(self, row: int, rng: np.random.Generator, may_miss: bool) -> Example:
+        scene, camera_matrix, view, pose, is_grasp = self._set_up(row, rng, may_miss)
+        if may_miss and rng.random() < _EMPTY_SHARE:
+            scene, is_grasp = replace(scene, target=[]), False
+        size_px = self._config.image_size_px
+        view_matrix = np.linalg.inv(view.pixels_from_view()) @ camera_matrix
+        shot = photograph(scene, view_matrix, (size_px, size_px), self._studio.looks, rng)
+        if rng.random() < _CUT_OFF_SHARE:
+            _cut_off_edges(shot.rgb, shot.mask, rng)
+        radius_m = radius_in_metres(view.window.radius, scene.joints_camera_m[WRIST, 2], camera_matrix)
+        surface = surface_target(size_px, shot.mask, shot.depth_m / radius_m)
+        return Example(view.network_input(shot.rgb), pose, surface, is_grasp)
+
+
+def _cut_off_edges(rgb: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> None:
+    """Blank the view past one or two straight edges, as a crop near an image's border is."""
+    size_px, outward = len(rgb), unit(rng.normal(size=2))
+    for _ in range(rng.integers(1, 3)):
+        along = np.array([-outward[1], outward[0]])
+        edge = size_px / 2 + outward * size_px * rng.uniform(0.12, 0.55)
+        corners = edge + size_px * np.array([along, along + outward, outward - along, -along])
+        for image, value in ((rgb, BORDER_GREY), (mask, 0)):
+            cv2.fillConvexPoly(image, corners.astype(np.int32), (value,) * 3)
+        outward = along
