@@ -11,11 +11,21 @@ EXTRAS = {
     "render": ["numba>=0.59", "scipy>=1.11", "trimesh>=4.6"],
     "bags": ["rosbags>=0.11"],
     # The releases of dex-retargeting below 0.5 are for NumPy 1, and pip picks by the NumPy that it must keep.
-    "retarget": ["dex-retargeting>=0.4.6; python_version < '3.13'"],
+    # It imports six without declaring it.
+    "retarget": ["dex-retargeting>=0.4.6; python_version < '3.13'", "six"],
     "inception": ["torch-fidelity>=0.3"],
     "benchmark": ["scipy>=1.11", "torchmetrics>=1.3"],
 }
-DEVELOPMENT = ["hypothesis", "import-linter", "mypy", "pycocotools", "pytest>=7.4,<8.4", "ruff", "catkin-pkg"]
+DEVELOPMENT = [
+    "hypothesis",
+    "import-linter",
+    "mypy",
+    "pycocotools",
+    "pytest>=7.4,<8.4",
+    "ruff",
+    "catkin-pkg",
+    "setuptools>=70.1",
+]
 STUBS = ["types-PyYAML", "types-tabulate", "types-tqdm"]
 
 setup(

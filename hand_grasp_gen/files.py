@@ -17,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from hand_grasp_gen.errors import HandGraspError, InputError
 
+PARTIAL_PREFIX = ".partial-"
 MAX_JSON_BYTES = 2**30
 MAX_TEXT_BYTES = 2**28
 MAX_YAML_BYTES = 2**20
@@ -30,7 +31,7 @@ Document = TypeVar("Document", bound=BaseModel)
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a path to write a file or folder at. It becomes `path` in one step if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")
+    partial = path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(4)}{path.suffix}")
     try:
         yield partial
         os.replace(partial, path)

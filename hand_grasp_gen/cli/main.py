@@ -22,7 +22,7 @@ COMMANDS = {
     "paper": "rerun the paper's two tables and its stability test",
     "benchmark": "time the features beside their baselines",
 }
-_NODE_MODULES = {"grasp_generator": "node", "camera_player": "camera_player"}
+_NODE_MODULES = {"grasp_generator": "node", "camera_player": "camera_player", "echo": "probe"}
 _INTERRUPTED = 130
 
 

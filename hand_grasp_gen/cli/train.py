@@ -14,7 +14,7 @@ from hand_grasp_gen.training.presets import PRESETS, Values, find_preset, fine_t
 from hand_grasp_gen.training.settings import TrainingSettings
 
 _SETTINGS = {name: field for name, field in TrainingSettings.model_fields.items() if name != "model"}
-_DERIVED = ("format_version", "predicts_depth", "distilled_steps")
+_DERIVED = ("format_version", "predicts_depth")
 _MODEL_SETTINGS = {name: field for name, field in ModelConfig.model_fields.items() if name not in _DERIVED}
 _PATH_SETTINGS = ("data", "more_grasps", "clutter", "init")
 

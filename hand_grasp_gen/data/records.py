@@ -30,7 +30,10 @@ def _triples(values: Any) -> Any:
     """Keypoints as COCO's flat list; nested rows, and pairs without visibility, mean the same."""
     if isinstance(values, list) and len(values) == 3 * JOINT_COUNT:
         return values
-    array = np.asarray(values, float)
+    try:
+        array = np.asarray(values, float)
+    except (TypeError, OverflowError) as cause:
+        raise ValueError("they must be numbers") from cause
     if array.size not in (2 * JOINT_COUNT, 3 * JOINT_COUNT):
         raise ValueError(f"a hand has {3 * JOINT_COUNT} numbers (x, y, v for {JOINT_COUNT} joints), not {array.size}")
     rows = array.reshape(JOINT_COUNT, -1)
@@ -163,7 +166,7 @@ def camera_fields(camera: Camera | None) -> dict[str, Any]:
 def coco_keypoints(keypoints_px: np.ndarray) -> list[Any]:
     """(..., 21, 2) pixels as COCO's lists of x, y, 2."""
     triples = np.concatenate([keypoints_px.astype(float).round(4), np.full((*keypoints_px.shape[:-1], 1), 2)], axis=-1)
-    return triples.reshape(*keypoints_px.shape[:-2], -1).tolist()  # type: ignore[no-any-return]
+    return triples.reshape(*keypoints_px.shape[:-2], 3 * JOINT_COUNT).tolist()
 
 
 def hands_of(grasps: Grasps, **shared_fields: Any) -> list[Hand]:

@@ -4,8 +4,8 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from hand_grasp_gen.errors import InputError
@@ -33,7 +33,8 @@ _SPELLINGS = {
 _COLUMN_OF = {spelling: column for column, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _EMPTY = ("", "-", "na", "n/a", "#n/a", "null", "none", "auto")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# Numbers that would also be pixels of an image if their mark grouped thousands.
+_GROUPED = re.compile(r"[+-]?([1-9]|[12]\d|3[01])[.,]\d{3}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +55,8 @@ def _is_header(cells: list[str]) -> bool:
     return "image" in columns and ({"x", "y"} <= columns or set(_BOX) <= columns)
 
 
-def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """The header and the rows below it, with their line numbers. The delimiter is the one that gives a header."""
+def _rows(path: Path) -> tuple[str, list[tuple[int, list[str]]]]:
+    """The delimiter that gives a header; and that header and the rows below it, with their line numbers."""
     text = read_text(path)
     for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=delimiter != "\t")
@@ -64,9 +65,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
                 (cells for _, cells in zip(range(_MAX_TITLE_ROWS), reader, strict=False) if _is_header(cells)), None
             )
             if header is not None:
-                yield reader.line_num, header
-                yield from ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
-                return
+                return delimiter, [(reader.line_num, list(map(str.strip, cells))) for cells in chain([header], reader)]
         except csv.Error as cause:
             raise InputError(f"{path}, line {reader.line_num}: {cause}") from cause
     raise InputError(f"{path} needs a header with image, and with x and y or with left, top, right and bottom")
@@ -80,7 +79,7 @@ def _number(text: str, column: str, decimal_marks: set[str]) -> float | None:
     if not _NUMBER.fullmatch(cleaned):
         raise InputError(f"{column} is {text!r}, which is not a plain number")
     mark = "," if "," in cleaned else "."
-    if _GROUPED.fullmatch(cleaned) and decimal_marks != {mark} and (mark == "," or decimal_marks):
+    if _GROUPED.fullmatch(cleaned) and decimal_marks != {mark} and column not in ("degrees", "radians"):
         raise InputError(f"{column} is {text!r}, which may be a decimal or a thousand; save it without separators")
     return float(cleaned.replace(",", "."))
 
@@ -97,7 +96,7 @@ def _target(numbers: dict[str, float | None]) -> Target:
 
 
 def read_region_table(path: Path) -> list[NamedTarget]:
-    (_, header), *rows = _rows(path)
+    delimiter, ((_, header), *rows) = _rows(path)
     columns = _columns(header)
     if "angle" in columns:
         raise InputError(
@@ -108,7 +107,7 @@ def read_region_table(path: Path) -> list[NamedTarget]:
     numeric = [index for index, column in enumerate(columns) if column not in (None, "image", "side")]
     cells_with_numbers = (cells[index] for _, cells in rows for index in numeric if index < len(cells))
     proofs = (cell for cell in cells_with_numbers if _NUMBER.fullmatch(cell) and not _GROUPED.fullmatch(cell))
-    decimal_marks = {mark for cell in proofs for mark in ".," if mark in cell}
+    decimal_marks = {mark for cell in proofs for mark in ".," if mark in cell} or ({"."} if delimiter == "," else set())
     targets = []
     for line, cells in rows:
         if not any(cells) or (cells[0].startswith("#") and not any(cells[1:])) or _is_header(cells):

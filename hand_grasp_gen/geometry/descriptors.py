@@ -15,7 +15,7 @@ Descriptor = Callable[[Tensor, Skeleton], Tensor]
 """(N, joints, 2 or 3) poses and their skeleton to (N, features). A `version` attribute, if any, is recorded."""
 
 # Eigenvalue gaps below this share of the spectrum stop steepening the eigenvectors' gradients.
-_GAP_SOFTENING = 1e-3
+_GAP_SOFTENING = 3e-4
 _SIGN_FADE = 0.01
 
 

@@ -18,8 +18,10 @@ TOTAL_BONE_LENGTH_M = 0.784
 """The 20 bones of an average adult hand, as DexYCB has them."""
 _TABLE_MARGIN_M = 0.01
 _TIP_WEIGHTS = np.array([1.5, 1.0, 1.0, 0.6, 0.2], np.float32)
-_TOUCH_SCALE_M = 0.02
-_SIZE_WEIGHT = 10.0
+_TOUCH_SCALE_M = 0.04
+# Fingers close around the sides of an object, a little behind the face that the camera sees.
+_BEHIND_FACE_M = 0.015
+_SIZE_WEIGHT, _SIZE_SCALE = 1.6, 0.2
 _MAX_SURFACE_POINTS = 192
 # Factors on the hand-size distance: regions are often drawn several times too large or too small.
 _COARSE_FACTORS = np.geomspace(1 / 4, 4, 49, dtype=np.float32)
@@ -90,6 +92,7 @@ def _distance_factors(joints_m: np.ndarray, around: Surroundings) -> np.ndarray:
     """For each hand, the factor on its distance that brings the fingertips nearest to the surface."""
     points_m, tips_m = around.object_points_m, joints_m[:, FINGERTIPS].astype(np.float32)
     points_m = points_m[np.linspace(0, len(points_m) - 1, min(len(points_m), _MAX_SURFACE_POINTS)).astype(int)]
+    points_m = points_m * (1 + _BEHIND_FACE_M / np.linalg.norm(points_m, axis=1, keepdims=True))
     # |factor * tip - point|^2 as one product, with the points on the first axis, where a minimum is fast.
     point_terms = np.column_stack([-2 * points_m, (points_m**2).sum(1)]).astype(np.float32)
     best = np.ones((len(tips_m), 1), np.float32)
@@ -100,6 +103,6 @@ def _distance_factors(joints_m: np.ndarray, around: Surroundings) -> np.ndarray:
         squares = (point_terms @ tip_terms.T).min(0).reshape(moved_m.shape[:-1]) + (moved_m**2).sum(-1)
         # The logarithm forgives a fingertip that is hidden behind the object or stands off it.
         costs = np.log1p(squares.clip(0) / _TOUCH_SCALE_M**2) @ _TIP_WEIGHTS
-        costs += _SIZE_WEIGHT * np.log1p(np.log(factors) ** 2 / 0.04) * 0.4
+        costs += _SIZE_WEIGHT * np.log1p((np.log(factors) / _SIZE_SCALE) ** 2)
         best = np.take_along_axis(factors, costs.argmin(1, keepdims=True), axis=1)
     return best[:, 0]

@@ -39,7 +39,7 @@ class GraspGenerator:
         """Load a model folder, or the shipped model, on the best device and its tuned back end."""
         folder, device = model_folder(path), resolve_device(device)
         config = load_config(folder)
-        steps = config.sampling_steps if steps is None else whole_number(steps, "steps", 1, TRAIN_TIMESTEPS)
+        steps = config.sampling_steps if steps is None else whole_number(steps, "steps", 1, TRAIN_TIMESTEPS - 1)
         name, model_id = best_backend(device, config, steps) if backend == "auto" else backend, fingerprint(folder)
         return cls(config, open_backend(name, folder, model_id, device, steps), model_id, device, name)
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 MODEL_FORMAT_VERSION = 1
 TRAIN_TIMESTEPS = 1000
+MAX_FEW_STEPS = 4
 
 
 class ModelConfig(BaseModel):
@@ -32,7 +33,8 @@ class ModelConfig(BaseModel):
 
     prediction_type: Literal["v_prediction", "epsilon"] = Field("v_prediction", description="v_prediction or epsilon")
     beta_schedule: Literal["squaredcos_cap_v2", "linear"] = Field("squaredcos_cap_v2", description="or linear")
-    sampling_steps: int = Field(8, ge=1, le=TRAIN_TIMESTEPS, description="steps that sampling takes by default")
+    sampling_steps: int = Field(2, ge=1, le=TRAIN_TIMESTEPS - 1, description="steps that sampling takes by default")
+    few_step: bool = Field(True, description="also train the sampler of that many steps, end to end")
 
     predicts_depth: bool = Field(True, description="false if the training data had no 3D labels")
 
@@ -50,6 +52,10 @@ class ModelConfig(BaseModel):
             raise ValueError("a local_width above 0 needs the mobilenet encoder")
         if self.gaussian_prior and self.prediction_type != "v_prediction":
             raise ValueError("gaussian_prior needs prediction_type v_prediction")
+        if self.few_step and (self.sampling_steps > MAX_FEW_STEPS or self.decoder == "mlp" or not self.gaussian_prior):
+            raise ValueError(
+                f"few_step needs cross_attention, gaussian_prior, and at most {MAX_FEW_STEPS} sampling_steps"
+            )
         if self.learned_score and not self.local_width:
             raise ValueError("learned_score needs a local_width above 0")
         return self

@@ -91,11 +91,11 @@ class CrossAttentionDecoder(nn.Module):
         tokens = tokens + self.position(fourier_features(self.cell_positions))
         return [part for layer in self.layers for part in layer.keys_and_values(tokens)]  # type: ignore[operator]
 
-    def forward(self, joint_inputs: Tensor, positions: Tensor, timesteps: Tensor, prepared: list[Tensor]) -> Tensor:
-        """(B, N, 21, C) inputs at (B, N, 21, 2) positions in -1..1, with (B, N) or (1, 1) timesteps."""
+    def forward(self, joint_inputs: Tensor, positions: Tensor, times: Tensor, prepared: list[Tensor]) -> Tensor:
+        """(B, N, 21, C) inputs at (B, N, 21, 2) positions in -1..1. `times` is what `time` makes of the timesteps."""
         places = self.position(fourier_features(positions).to(joint_inputs.dtype))
         joints = self.joint_in(joint_inputs) + places + self.joint_encodings
-        times = self.time(timesteps)[:, :, None].chunk(len(self.layers), dim=-1)
+        layer_times = times[:, :, None].chunk(len(self.layers), dim=-1)
         for index, layer in enumerate(self.layers):
-            joints = layer(joints + times[index], *prepared[2 * index : 2 * index + 2])
+            joints = layer(joints + layer_times[index], *prepared[2 * index : 2 * index + 2])
         return self.out(self.out_norm(joints))

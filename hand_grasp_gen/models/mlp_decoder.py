@@ -28,8 +28,8 @@ class MlpDecoder(nn.Module):
     def prepare(self, coarse_map: Tensor) -> list[Tensor]:
         return [self.image_in(coarse_map)[:, None]]
 
-    def forward(self, joint_inputs: Tensor, positions: Tensor, timesteps: Tensor, prepared: list[Tensor]) -> Tensor:
-        hidden = self.hand_in(joint_inputs.flatten(2)) + self.time(timesteps) + prepared[0]
+    def forward(self, joint_inputs: Tensor, positions: Tensor, times: Tensor, prepared: list[Tensor]) -> Tensor:
+        hidden = self.hand_in(joint_inputs.flatten(2)) + times + prepared[0]
         for layer in self.middle:
             hidden = layer(functional.gelu(hidden))
         return torch.unflatten(self.out(functional.gelu(hidden)), -1, (JOINT_COUNT, 3))

@@ -49,6 +49,9 @@ class GraspNetwork(nn.Module):
         self.prior = PosePrior()
         self.encoder = _ENCODERS[config.encoder](config)
         self.decoder = _DECODERS[config.decoder](config, config.image_size_px // self.encoder.stride)
+        # Added to the time's embedding, it tells the decoder which pass of the few-step sampler it is in.
+        passes = (config.sampling_steps + 1, config.layers * config.width)
+        self.few_step_codes = nn.Parameter(torch.zeros(passes)) if config.few_step else None
         self.critic = Critic(config) if config.learned_score else None
         # The object's mask and depth. Learning them teaches the encoder shape much sooner than grasps alone do.
         self.surface = (
@@ -84,14 +87,17 @@ class GraspNetwork(nn.Module):
         alphas_cumprod = self.alphas_cumprod[timesteps][..., None]
         return alphas_cumprod.sqrt(), (1 - alphas_cumprod).sqrt()
 
-    def denoise(self, noisy: Tensor, timesteps: Tensor, encoding: Encoding) -> Tensor:
+    def denoise(self, noisy: Tensor, timesteps: Tensor, encoding: Encoding, few_step_pass: int | None = None) -> Tensor:
         """Predict v or the noise, as configured, at (B, N) or (1, 1) timesteps."""
+        times = self.decoder.time(timesteps)
+        if few_step_pass is not None and self.few_step_codes is not None:
+            times = times + self.few_step_codes[few_step_pass].to(times.dtype)
         signal, noise = self.mixing_weights(timesteps)
         estimate = self.prior.linear_estimate(noisy, signal, noise) if self.config.gaussian_prior else noisy
         positions = self.view_positions(self.prior.to_poses(estimate))
         features = [read_at(encoding.fine, positions)] if self.config.local_width else []
         joint_inputs = torch.cat([part.to(encoding.fine.dtype) for part in (noisy, estimate, *features)], -1)
-        output = self.decoder(joint_inputs, positions, timesteps, encoding.prepared).float()
+        output = self.decoder(joint_inputs, positions, times, encoding.prepared).float()
         if self.config.prediction_type == "epsilon":
             # At first the sample is nearly all noise. Without this skip, sampling magnifies the decoder's error in
             # copying it 150 times, and single joints fly off the image.

@@ -18,13 +18,13 @@ _EXIT_TIMEOUT_S = 20
 
 
 def executable_command(name: str) -> list[str]:
-    program = "import sys; from hand_grasp_gen.cli.main import run_executable as run; sys.exit(run(sys.argv[1], sys.argv[2:]))"
+    program = "import sys, hand_grasp_gen.cli.main as cli; sys.exit(cli.run_executable(sys.argv[1], sys.argv[2:]))"
     return [sys.executable, "-P", "-c", program, name]
 
 
 @contextmanager
 def node_process(
-    command: list[str], namespace: str, parameters: dict[str, Any] | None = None, log: IO[bytes] | None = None
+    command: list[str], namespace: str, parameters: dict[str, Any] | None = None, log: IO[bytes] | int | None = None
 ) -> Iterator[subprocess.Popen[bytes]]:
     """The process is stopped as Ctrl-C stops it."""
     settings = [word for name, value in (parameters or {}).items() for word in ("-p", f"{name}:={json.dumps(value)}")]

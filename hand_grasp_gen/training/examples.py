@@ -1,7 +1,7 @@
 """One training example, whatever its source."""
 
 from collections.abc import Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import cv2
@@ -11,7 +11,7 @@ from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.models.network import SURFACE_STRIDE
 
 _LOOSE_SHARE = 0.25
-_MISSED_SHARE = 0.04
+_MISSED_SHARE, _TURNED_SHARE = 0.09, 0.4
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Example:
     pose: np.ndarray
     """(21, 3), in the view's frame."""
     surface: np.ndarray
-    """(2, S / 4, S / 4): the object's mask, and its depth less its mean depth, in radii."""
+    """(3, S / 4, S / 4): the object's mask, its depth less its mean depth in radii, and the gap to it in views."""
     is_grasp: bool = True
     """False if the hand misses the object. Such an example teaches the score and not the denoiser."""
     latents: np.ndarray | None = None
@@ -46,20 +46,26 @@ def drawn_region(keypoints_px: np.ndarray, rng: np.random.Generator) -> Region:
     return Region.from_keypoints(keypoints_px).jittered(rng, looseness=2.0 if rng.random() < _LOOSE_SHARE else 1.0)
 
 
-def missing_offset_px(keypoints_px: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Usually zero, and now and then a shift that takes the hand off its grasp."""
-    if rng.random() >= _MISSED_SHARE:
-        return np.zeros(2)
-    turn = rng.uniform(0, 2 * np.pi)
-    return Region.from_keypoints(keypoints_px).radius * rng.uniform(0.45, 1.2) * np.array([np.cos(turn), np.sin(turn)])
+def maybe_missed(keypoints_px: np.ndarray, rng: np.random.Generator, may_miss: bool) -> tuple[np.ndarray, bool]:
+    """Usually the hand as it is, and True. Now and then the hand shifted or turned off its grasp, and False."""
+    if not may_miss or rng.random() >= _MISSED_SHARE:
+        return keypoints_px, True
+    region, turn = Region.from_keypoints(keypoints_px), rng.uniform(0, 2 * np.pi)
+    x, y = region.to_pixels(rng.uniform(0.4, 1.1) * np.array([np.cos(turn), np.sin(turn)]))
+    turned = replace(region, arm_angle=region.arm_angle + np.pi * rng.uniform(0.5, 1.5))
+    return (turned if rng.random() < _TURNED_SHARE else replace(region, x=x, y=y)).to_pixels(
+        region.to_frame(keypoints_px)
+    ), False
 
 
 def surface_target(size_px: int, mask: np.ndarray | None, depth_radii: np.ndarray | None = None) -> np.ndarray:
     """`Example.surface` from a view's (S, S) uint8 mask and its depth."""
     size = size_px // SURFACE_STRIDE
-    surface = np.full((2, size, size), np.nan, np.float32)
+    surface = np.full((3, size, size), np.nan, np.float32)
     if mask is not None:
         surface[0] = cv2.resize(mask, (size, size), interpolation=cv2.INTER_AREA) / 255
+        gaps_px = cv2.distanceTransform((mask < 128).astype(np.uint8), cv2.DIST_L2, 3).clip(max=size_px)
+        surface[2] = cv2.resize(gaps_px, (size, size), interpolation=cv2.INTER_LINEAR) / size_px
     inside = surface[0] == 1
     if depth_radii is not None and inside.any():
         depths = cv2.resize(depth_radii, (size, size), interpolation=cv2.INTER_AREA)[inside]

@@ -19,7 +19,7 @@ from hand_grasp_gen.models.folder import load_model, save_model
 from hand_grasp_gen.models.location import model_folder
 from hand_grasp_gen.models.network import GraspNetwork
 from hand_grasp_gen.training.losses import Objective
-from hand_grasp_gen.training.run_folder import CHECKPOINT_FILE, check_run_folder, record_progress, store_settings
+from hand_grasp_gen.training.run_folder import CHECKPOINT_FILE, begin_run, check_run_folder, record_progress
 from hand_grasp_gen.training.settings import TrainingSettings
 from hand_grasp_gen.training.sources import open_sources
 from hand_grasp_gen.training.state import TrainingState
@@ -43,13 +43,14 @@ def train(settings: TrainingSettings, folder: Path, resume: bool = False) -> Non
     checkpoint = folder / CHECKPOINT_FILE
     network = _first_network(settings, poses, is_resumed=checkpoint.exists())
     network.to(accelerator.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    objective, state = accelerator.prepare(Objective(network, settings)), TrainingState(network, settings)
+    state = TrainingState(network, settings)
     if checkpoint.exists():
         state.restore(checkpoint)
+    objective = accelerator.prepare(Objective(network, settings))
     if state.step > settings.steps:
         raise InputError(f"{folder} is already at step {state.step}, past the {settings.steps} that were asked for")
     if accelerator.is_main_process:
-        store_settings(folder, settings)
+        begin_run(folder, settings)
 
     stream = ItemStream(source, poses, settings.seed, settings.noise_draws, may_miss=network.config.learned_score)
     # Processes take turns through the one stream, so together they see the batch that a single one would.
@@ -85,6 +86,10 @@ def train(settings: TrainingSettings, folder: Path, resume: bool = False) -> Non
                 history.clear()
             if stops:
                 raise KeyboardInterrupt
+    # If the wrapper outlives the process group, freeing it can deadlock with Gloo's threads.
+    accelerator.wait_for_everyone()
+    del objective
+    accelerator.free_memory()
     accelerator.end_training()
 
 
@@ -96,8 +101,14 @@ def _first_network(settings: TrainingSettings, poses: np.ndarray, is_resumed: bo
     is_fresh = settings.init is None and not is_resumed
     network = GraspNetwork.untrained(config, torch.from_numpy(poses), settings.pretrained and is_fresh)
     if settings.init is not None and not is_resumed:
+        weights, fresh = load_model(model_folder(settings.init)).state_dict(), network.state_dict()
+        codes = weights.pop("few_step_codes", torch.empty(0))
+        if config.few_step:  # The few-step sampler may be new, or have another length.
+            weights["few_step_codes"] = (
+                codes if codes.shape == fresh["few_step_codes"].shape else fresh["few_step_codes"]
+            )
         try:
-            network.load_state_dict(load_model(model_folder(settings.init)).state_dict())
+            network.load_state_dict(weights)
         except RuntimeError as cause:
             raise InputError(f"the model settings do not fit the weights of {settings.init}") from cause
     return network

@@ -7,8 +7,10 @@ from torch.nn import functional
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.descriptors import describe, find_descriptor
 from hand_grasp_gen.geometry.skeleton import GRIP_TIPS
+from hand_grasp_gen.inference.sampler import Sampler
 from hand_grasp_gen.models.decoder import read_at
 from hand_grasp_gen.models.network import Encoding, GraspNetwork
+from hand_grasp_gen.training.few_step import few_step_loss
 from hand_grasp_gen.training.settings import TrainingSettings
 from hand_grasp_gen.training.stream import Batch
 
@@ -22,11 +24,15 @@ class Objective(nn.Module):
     def __init__(self, network: GraspNetwork, settings: TrainingSettings) -> None:
         super().__init__()
         self.network, self._settings = network, settings
+        self._sampler = Sampler(network, network.config.sampling_steps) if network.config.few_step else None
         self._descriptor = find_descriptor(settings.descriptor) if settings.descriptor else None
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         encoding = self.network.encode(batch["pixels"])
         losses = self._denoising_losses(batch, encoding)
+        if self._sampler is not None:
+            loss = few_step_loss(self.network, self._sampler.clean_samples(batch["noise"], encoding), batch)
+            losses["few_step"] = self._settings.few_step_weight * loss
         if self.network.surface is not None:
             predicted = self.network.surface(encoding.fine).float()
             losses["surface"] = self._settings.surface_weight * _surface_loss(predicted, batch["surface"])

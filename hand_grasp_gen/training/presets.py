@@ -27,6 +27,7 @@ _PAPER: Values = {
         "local_width": 0,
         "gaussian_prior": False,
         "learned_score": False,
+        "few_step": False,
         "prediction_type": "epsilon",
         "beta_schedule": "linear",
         "sampling_steps": 50,

@@ -13,10 +13,10 @@ from hand_grasp_gen.geometry.skeleton import WRIST
 from hand_grasp_gen.images.crops import BORDER_GREY
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.view import View
-from hand_grasp_gen.training.examples import Example, drawn_region, missing_offset_px, surface_target
+from hand_grasp_gen.training.examples import Example, drawn_region, maybe_missed, surface_target
 
 _CAMERA_SIZE_PX = (480, 480)
-_EMPTY_SHARE = 0.03
+_EMPTY_SHARE = 0.02
 _CUT_OFF_SHARE = 0.3
 
 
@@ -32,11 +32,10 @@ class RenderedExamples:
     ) -> tuple[Scene, np.ndarray, View, np.ndarray, bool]:
         scene = self._studio.stage(self._rows[row], rng)
         camera_matrix, joints_m = random_camera_matrix(_CAMERA_SIZE_PX, rng), scene.joints_camera_m
-        keypoints_px = project(joints_m, camera_matrix)
-        offset_px = missing_offset_px(keypoints_px, rng) * may_miss
-        view = View(self._config, drawn_region(keypoints_px + offset_px, rng), scene.side, _CAMERA_SIZE_PX)
-        pose = view.to_poses(keypoints_px + offset_px, relative_depths(joints_m, view.region.radius, camera_matrix))
-        return scene, camera_matrix, view, pose, not offset_px.any()
+        keypoints_px, is_grasp = maybe_missed(project(joints_m, camera_matrix), rng, may_miss)
+        view = View(self._config, drawn_region(keypoints_px, rng), scene.side, _CAMERA_SIZE_PX)
+        pose = view.to_poses(keypoints_px, relative_depths(joints_m, view.region.radius, camera_matrix))
+        return scene, camera_matrix, view, pose, is_grasp
 
     def pose(self, row: int, rng: np.random.Generator) -> np.ndarray:
         return self._set_up(row, rng, may_miss=False)[3]

@@ -7,7 +7,7 @@ import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
 from hand_grasp_gen.errors import InputError
-from hand_grasp_gen.files import read_json, refuse_existing, validated, write_bytes, write_json
+from hand_grasp_gen.files import PARTIAL_PREFIX, read_json, refuse_existing, validated, write_bytes, write_json
 from hand_grasp_gen.images.photos import write_image
 from hand_grasp_gen.training.settings import TrainingSettings
 
@@ -49,7 +49,10 @@ def check_run_folder(folder: Path, settings: TrainingSettings, resume: bool) -> 
             )
 
 
-def store_settings(folder: Path, settings: TrainingSettings) -> None:
+def begin_run(folder: Path, settings: TrainingSettings) -> None:
+    """Store the settings, and clear away what a killed run left half written."""
+    for leftover in folder.glob(f"{PARTIAL_PREFIX}*.*"):
+        leftover.unlink()
     document = {"format_version": RUN_FORMAT_VERSION, "settings": settings.model_dump(mode="json")}
     write_json(folder / SETTINGS_FILE, document, indent=2)
 

@@ -23,7 +23,7 @@ class TrainingSettings(BaseModel):
 
     steps: int = Field(10_000, ge=1, le=10**9, description="optimiser steps")
     batch_size: int = Field(48, ge=2, le=65_536, description="images in a step, over all processes")
-    noise_draws: int = Field(4, ge=1, le=64, description="noise levels for each image")
+    noise_draws: int = Field(4, ge=2, le=64, description="noise levels, and few-step samples, for each image")
     seed: int = Field(0, ge=0, description="seed of the weights, the data order and the noise")
 
     optimiser: Literal["muon", "adamw"] = Field("muon", description="muon uses AdamW for all but the matrices")
@@ -37,6 +37,7 @@ class TrainingSettings(BaseModel):
     diffusion_weight: float = Field(1.0, ge=0, description="weight of the diffusion loss")
     descriptor: str | None = Field(None, description="descriptor of the reconstruction loss; none by default")
     descriptor_weight: float = Field(0.1, ge=0, description="weight of the reconstruction loss")
+    few_step_weight: float = Field(1.0, ge=0, description="weight of the few-step sampler's loss")
     surface_weight: float = Field(0.3, ge=0, description="weight of the loss on the object's mask and depth")
     score_weight: float = Field(0.05, ge=0, description="weight of the learned score's loss")
 

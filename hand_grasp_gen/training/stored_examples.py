@@ -11,7 +11,7 @@ from hand_grasp_gen.images.crops import BORDER_GREY
 from hand_grasp_gen.images.photos import photo_size
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.view import View
-from hand_grasp_gen.training.examples import Example, drawn_region, missing_offset_px, surface_target
+from hand_grasp_gen.training.examples import Example, drawn_region, maybe_missed, surface_target
 
 
 class StoredExamples:
@@ -25,12 +25,11 @@ class StoredExamples:
 
     def _set_up(self, row: int, rng: np.random.Generator, may_miss: bool) -> tuple[Picture, View, np.ndarray, bool]:
         picture, hand = self._dataset.sample(self._rows[row])
-        offset_px = missing_offset_px(hand.keypoints_px, rng) * may_miss
-        keypoints_px = hand.keypoints_px + offset_px
+        keypoints_px, is_grasp = maybe_missed(hand.keypoints_px, rng, may_miss)
         size_px = (picture.width, picture.height) if picture.width else photo_size(Path(picture.file_name))
         view = View(self._config, drawn_region(keypoints_px, rng), hand.side, size_px)
         pose = view.to_poses(keypoints_px, picture.depths_in_radii(hand, view.region.radius))
-        return picture, view, pose, not offset_px.any()
+        return picture, view, pose, is_grasp
 
     def pose(self, row: int, rng: np.random.Generator) -> np.ndarray:
         return self._set_up(row, rng, may_miss=False)[2]

@@ -13,7 +13,7 @@ from hand_grasp_gen.training.examples import ExampleSource
 
 VALIDATION_EXAMPLES, _GRASP_COUNT, _BATCH_SIZE = 128, 8, 16
 _SHOWN_EXAMPLES, _SHOWN_GRASPS, _TILE_PX = 6, 5, 192
-_MAX_STEPS = 8
+_MAX_STEPS = 20
 
 
 class Validation:

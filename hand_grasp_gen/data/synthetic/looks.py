@@ -1,6 +1,7 @@
 """Random textures, colours and camera flaws. A model that only sees clean renderings is blind on real photos."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
@@ -70,13 +71,19 @@ def _pattern(rng: np.random.Generator) -> np.ndarray:
     return np.clip(colours * grain[..., None], 0, 255).astype(np.uint8)
 
 
+@cache
+def _bank() -> tuple[list[np.ndarray], np.ndarray]:
+    rng = np.random.default_rng(0)
+    patterns = [_pattern(rng) for _ in range(_PATTERN_COUNT)]
+    return patterns, rng.standard_normal((_NOISE_SIZE_PX, _NOISE_SIZE_PX, 3), np.float32)
+
+
 class Looks:
     """A fixed bank of textures; each use recolours and warps one anew."""
 
     def __init__(self, mesh_textures: Sequence[np.ndarray]) -> None:
-        rng = np.random.default_rng(0)
-        self._textures = [*(_pattern(rng) for _ in range(_PATTERN_COUNT)), *mesh_textures]
-        self._sensor_noise = rng.standard_normal((_NOISE_SIZE_PX, _NOISE_SIZE_PX, 3), np.float32)
+        patterns, self._sensor_noise = _bank()
+        self._textures = [*patterns, *mesh_textures]
 
     def texture(self, rng: np.random.Generator, contrast: float) -> tuple[np.ndarray, np.ndarray]:
         """A texture and a 3 x 4 colour map for it. A `contrast` of 0 makes it one flat colour."""

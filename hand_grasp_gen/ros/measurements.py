@@ -1,0 +1,144 @@
+"""The node's delay, the transport's losses, and a long run under abuse. `benchmark` prints them."""
+
+import os
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rclpy
+from sensor_msgs.msg import Image
+
+from hand_grasp_gen.ros.client import executable_command, node_process, spin_until
+from hand_grasp_gen.ros.outputs import image_message
+from hand_grasp_gen.ros.probe import Probe
+from hand_grasp_gen.ros.process import FAST_DDS_PROFILE, PROFILE_VARIABLE, start_ros
+from hand_grasp_gen_msgs.msg import TargetRegion
+from hand_grasp_gen_msgs.srv import GenerateGrasps
+
+_numbers = count()
+_SOAK_CLIENTS, _BAD_FRAME_PERIOD_S, _RESTART_PERIOD_S = 4, 0.7, 45.0
+# Naming any transport keeps `start_ros` from applying our profile.
+_DEFAULT_TRANSPORT = {"FASTDDS_BUILTIN_TRANSPORTS": "DEFAULT", PROFILE_VARIABLE: ""}
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+@contextmanager
+def _probed(executable: str, parameters: dict[str, Any], reliable: bool = True) -> Iterator[tuple[Probe, int]]:
+    namespace = f"/benchmark_{os.getpid()}_{next(_numbers)}"
+    with node_process(executable_command(executable), namespace, parameters, subprocess.DEVNULL) as process:
+        start_ros()
+        try:
+            probe = Probe(namespace, reliable)
+            probe.wait_for_node(has_service=executable != "echo")
+            yield probe, process.pid
+            probe.destroy_node()
+        finally:
+            rclpy.try_shutdown()
+
+
+def _call_ms(probe: Probe, request: GenerateGrasps.Request, duration_s: float) -> float:
+    times_ms, end_s = [], time.monotonic() + duration_s
+    while time.monotonic() < end_s:
+        start_s = time.perf_counter()
+        if (response := probe.call(request)).code:
+            raise RuntimeError(response.message)
+        times_ms.append(1000 * (time.perf_counter() - start_s))
+    return float(np.median(times_ms))
+
+
+def delays_ms(
+    images: dict[str, np.ndarray], region: dict[str, float], parameters: dict[str, Any], duration_s: float
+) -> dict[str, float]:
+    """Median delays, for each image at 30 Hz."""
+    delays, target = {}, TargetRegion(**region)
+    with _probed("echo", {}) as (probe, _):
+        for name, rgb in images.items():
+            probe.stream(rgb, duration_s)
+            delays[f"echo node, {name}"] = float(np.median(probe.delays_ms))
+    with _probed("grasp_generator", parameters | {"continuous": True, "max_frame_age_s": 0}) as (probe, _):
+        for name, rgb in images.items():
+            probe.targets.publish(target)
+            probe.stream(rgb, duration_s)
+            delays[f"image to grasps, {name}"] = float(np.median(probe.delays_ms))
+            probe.targets.publish(TargetRegion(clear=True))
+            request = GenerateGrasps.Request(region=target, image=image_message(probe.header(), rgb))
+            delays[f"service with its own image, {name}"] = _call_ms(probe, request, duration_s / 3)
+        for grasps in (1, 16, 1024):
+            request = GenerateGrasps.Request(region=target, count=grasps)
+            delays[f"service on the newest frame, {grasps} grasps"] = _call_ms(probe, request, duration_s / 3)
+    return delays
+
+
+def delivered_share(rgb: np.ndarray, reliable: bool, with_profile: bool, duration_s: float) -> tuple[float, float]:
+    """The share of frames that reach an echo node, and their median delay. Fast DDS reads its profile once for each
+    process, so call this in a fresh one."""
+    variables = {PROFILE_VARIABLE: str(FAST_DDS_PROFILE)} if with_profile else _DEFAULT_TRANSPORT
+    with _environment(variables), _probed("echo", {"reliable": reliable}, reliable) as (probe, _):
+        sent = probe.stream(rgb, duration_s)
+        return len(probe.delays_ms) / sent, float(np.median(probe.delays_ms or [0]))
+
+
+def resident_mb(process_id: int) -> float:
+    return int(Path(f"/proc/{process_id}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def soak(
+    rgb: np.ndarray, region: dict[str, float], parameters: dict[str, Any], duration_s: float
+) -> list[dict[str, Any]]:
+    """30 Hz with bad frames, four clients and camera restarts. One row for each tenth of the time."""
+    rows, tally, request = [], Counter[str](), GenerateGrasps.Request(region=TargetRegion(**region))
+    with _probed("grasp_generator", parameters | {"continuous": True}) as (probe, process_id):
+        clients = [probe.create_client(GenerateGrasps, "generate_grasps") for _ in range(_SOAK_CLIENTS)]
+        spin_until(probe, lambda: all(client.service_is_ready() for client in clients), "the service")
+
+        def call_from_all() -> None:
+            for client in clients:
+                tally["calls"] += 1
+                client.call_async(request).add_done_callback(
+                    lambda done: tally.update([f"answers with code {done.result().code}"])
+                )
+
+        def publish_bad_frame() -> None:
+            tally["bad frames"] += 1
+            encoding = ("foo", "rgb8")[tally["bad frames"] % 2]
+            probe.images.publish(Image(header=probe.header(), width=64, height=48, step=192, encoding=encoding))
+
+        def restart_camera() -> None:
+            tally["camera restarts"] += 1
+            probe.destroy_publisher(probe.images)
+            probe.start_camera()
+
+        actions = {
+            0.5: call_from_all,
+            _BAD_FRAME_PERIOD_S: publish_bad_frame,
+            min(_RESTART_PERIOD_S, duration_s / 3): restart_camera,
+        }
+        timers = [probe.create_timer(period_s, action) for period_s, action in actions.items()]
+        probe.targets.publish(request.region)
+        for tenth in range(1, 11):
+            tally["frames"] += probe.stream(rgb, duration_s / 10)
+            tally["results"] += len(probe.delays_ms)
+            rows.append({"s": tenth * duration_s / 10, "node MB": resident_mb(process_id), **tally})
+        for timer in timers:
+            timer.cancel()
+        spin_until(
+            probe, lambda: sum(n for name, n in tally.items() if "code" in name) == tally["calls"], "every answer", 20
+        )
+        rows[-1] |= tally
+    return rows

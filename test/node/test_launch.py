@@ -1,0 +1,44 @@
+"""Needs `launch`, which comes with a ROS install and is not among the wheels."""
+
+import pytest
+from hand_grasp_gen_msgs.srv import GenerateGrasps
+
+from hand_grasp_gen.ros.client import spin_until
+from hand_grasp_gen.ros.probe import Probe
+from node.rig import region_message
+from support import PHOTO, REGION, ROOT
+
+# Plain `launch` would find this repository's folder of that name.
+actions = pytest.importorskip("launch.actions", reason="launch is not installed")
+launch_pytest = pytest.importorskip("launch_pytest")
+
+
+@launch_pytest.fixture
+def launched():
+    from launch.launch_description import LaunchDescription
+
+    arguments = {
+        "namespace": "launched",
+        "camera": str(PHOTO),
+        "image": "colour",
+        "device": "cpu",
+        "continuous": "true",
+    }
+    file = str(ROOT / "launch/grasp_generator.launch.py")
+    return LaunchDescription(
+        [
+            actions.IncludeLaunchDescription(file, launch_arguments=arguments.items()),
+            launch_pytest.actions.ReadyToTest(),
+        ]
+    )
+
+
+@pytest.mark.launch(fixture=launched)
+def test_the_launch_file_starts_a_camera_and_the_node():
+    probe = Probe("/launched")
+    spin_until(probe, lambda: probe.targets.get_subscription_count() and probe.service.service_is_ready(), "the node")
+    probe.targets.publish(region_message(REGION))
+    spin_until(probe, lambda: len(probe.delays_ms) > 2, "a stream of grasps")
+    assert probe.count_publishers("colour") == 1
+    assert len(probe.call(GenerateGrasps.Request(region=region_message(REGION))).result.grasps) == 16
+    probe.destroy_node()

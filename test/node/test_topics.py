@@ -1,0 +1,253 @@
+import subprocess
+from array import array
+
+import numpy as np
+import pytest
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point, PointStamped, PoseStamped
+from hand_grasp_gen_msgs.msg import HandGrasp, HandGraspArray, TargetRegion
+from hand_grasp_gen_msgs.srv import GenerateGrasps
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
+
+from hand_grasp_gen import Target
+from hand_grasp_gen.images.encodings import decode_image
+from hand_grasp_gen.images.photos import encode_image, write_image
+from hand_grasp_gen.ros import outputs
+from hand_grasp_gen.ros.camera_player import camera_info_message
+from hand_grasp_gen.ros.client import executable_command, node_process
+from hand_grasp_gen.ros.measurements import resident_mb
+from hand_grasp_gen.ros.outputs import image_message
+from hand_grasp_gen.ros.sampling import Result
+from node.rig import keypoints_of, region_message
+from support import REGION, table_scene
+
+Response = GenerateGrasps.Response
+RGB, DEPTH_M, _, BLOCK = table_scene()
+CONTINUOUS = {"continuous": True}
+
+
+def test_two_nodes_serve_a_reliable_and_a_best_effort_camera(start, generator, photo):
+    rigs = [
+        start(reliable=reliable, parameters=CONTINUOUS | {"seed": seed}) for seed, reliable in enumerate((True, False))
+    ]
+    for seed, rig in enumerate(rigs):
+        rig.targets.publish(region_message(REGION))
+        expected = generator.generate(photo, REGION, seed=seed).keypoints.astype(np.float32)
+        np.testing.assert_array_equal(keypoints_of(rig.result_on(photo)), expected)
+        rig.until(lambda rig=rig: int(rig.diagnostics.get("results", 0)))
+        assert (rig.diagnostics["device"], float(rig.diagnostics["latency_ms"]) > 0) == (generator.device, True)
+
+
+def test_silence_a_forced_mismatch_and_a_wrong_type_are_explained(start):
+    rig = start(wait=False, reliable=False)
+    namespace = rig.get_namespace()
+    rig.logs(f"nothing arrives on image ({namespace}/image), which has 1 publishers")
+    rig.logs(f"target_region ({namespace}/target_region), which has 1 publishers")
+    rig.until(lambda: "nothing arrives" in rig.diagnostics.get("message", ""))
+    number = int(namespace.rpartition("_")[2]) + 1
+    forced = start(
+        wait=False,
+        reliable=False,
+        parameters={f"qos_overrides./test_{number}/image.subscription.reliability": "reliable"},
+    )
+    forced.logs(f"/test_{number}/image", "RELIABILITY")
+    start(wait=False, image_type=CompressedImage).logs("CompressedImage", "set the parameter `compressed`")
+
+
+def test_one_target_gives_one_result_and_bad_frames_do_not_use_it_up(start):
+    rig = start()
+    rig.targets.publish(region_message(BLOCK))
+    for message, said in (
+        (Image(width=50, height=40, step=160, encoding="rgb8", data=array("B", bytes(6240))), "needs 6400"),
+        (image_message(Header(), RGB, "foo"), "unknown image encoding 'foo'"),
+    ):
+        message.header = rig.header()
+        rig.images.publish(message)
+        rig.logs(said)
+    rig.stream(RGB, 1.0, rate_hz=10)
+    rig.until(lambda: rig.newest)
+    assert len(rig.delays_ms) == 1
+    rig.set(continuous=True)
+    rig.targets.publish(region_message(BLOCK))
+    rig.result_on(RGB)
+    rig.targets.publish(TargetRegion(clear=True))
+    rig.idle(1.0)
+    rig.stream(RGB, 0.5)
+    assert rig.delays_ms == []
+    rig.targets.publish(TargetRegion(x=float("inf")))
+    rig.logs("the target is refused", "finite")
+
+
+def test_compressed_frames(start):
+    rig = start(parameters=CONTINUOUS | {"compressed": True}, image_type=CompressedImage)
+    overlays, jpeg = rig.inbox(Image, "overlay"), encode_image(np.full((240, 320, 3), (255, 0, 0), np.uint8), ".jpg")
+    rig.targets.publish(region_message(BLOCK))
+    rig.images.publish(CompressedImage(header=rig.header(), data=array("B", jpeg[:20])))
+    rig.logs("the compressed frame of 20 bytes")
+    rig.result_on(CompressedImage(format="rgb8; jpeg compressed bgr8", data=array("B", jpeg)))
+    rig.until(lambda: overlays)
+    assert abs(decode_image(overlays[0])[0, 0].astype(int) - [255, 0, 0]).max() < 4
+
+
+def test_a_slow_sampler_takes_the_newest_frame_and_labels_everything_with_it(start):
+    rig = start(patched="slow", parameters=CONTINUOUS)
+    overlays, markers = rig.inbox(Image, "overlay"), rig.inbox(MarkerArray, "markers")
+    results, sent = [], []
+    rig.create_subscription(HandGraspArray, "grasps", lambda m: results.append((m, len(sent))), 10)
+    rig.targets.publish(region_message(BLOCK))
+
+    def publish():
+        header = Header(stamp=rig.header().stamp, frame_id=str(len(sent)))
+        rig.images.publish(image_message(header, np.full((480, 640, 3), len(sent) % 256, np.uint8)))
+        sent.append(header)
+
+    rig.create_timer(1 / 30, publish)
+    rig.until(lambda: len(results) >= 3)
+    early_mb = resident_mb(rig.process.pid)
+    rig.until(lambda: len(results) >= 9 and int(rig.diagnostics.get("dropped_frames", 0)) > 30)
+    assert resident_mb(rig.process.pid) - early_mb < 30
+    for (_, sent_before), (later, _) in zip(results, results[2:], strict=False):
+        assert int(later.header.frame_id) >= sent_before  # A queue would fall further behind with every run.
+    headers = [message.header for message, _ in results]
+    assert all(header == sent[int(header.frame_id)] for header in headers)
+    assert (overlays[-2].header in headers, markers[-2].markers[0].header in headers) == (True, True)
+    assert decode_image(overlays[-2])[-1, -1, 0] == int(overlays[-2].header.frame_id) % 256
+
+
+def test_odd_stamps_give_results_and_stale_frames_their_age(start):
+    rig = start(parameters=CONTINUOUS | {"use_sim_time": True})
+    clock = rig.publisher(Clock, "/clock")
+    rig.targets.publish(region_message(BLOCK))
+    for now_s, stamp_s in ((100, 100), (100, 0), (110, 110), (100, 101), (10**8, 7)):
+        clock.publish(Clock(clock=Time(sec=now_s)))
+        rig.idle(0.3)
+        for nanosecond in range(100):
+            stamp = Time(sec=stamp_s, nanosec=nanosecond * bool(stamp_s))
+            rig.images.publish(image_message(Header(stamp=stamp), RGB))
+            rig.idle(0.1)
+            if rig.newest and rig.newest.header.stamp.sec == stamp_s:
+                break
+        assert rig.newest.header.stamp.sec == stamp_s
+    rig.images.publish(image_message(Header(stamp=Time(sec=10**8 - 10)), RGB))
+    rig.logs("the newest frame is 10.0 s old")
+    response = rig.call(GenerateGrasps.Request(region=region_message(BLOCK)))
+    assert (response.code, "10.0 s old" in response.message) == (Response.NO_FRAME, True)
+
+
+def test_depth_is_paired_by_stamp_and_never_meets_a_given_image(start):
+    rig = start(parameters=CONTINUOUS | {"depth_wait_s": 5, "max_frame_age_s": 0})
+    depths, infos = rig.publisher(Image, "depth"), rig.publisher(CameraInfo, "camera_info")
+    poses, markers = rig.inbox(PoseStamped, "wrist_pose"), rig.inbox(MarkerArray, "markers")
+    rig.targets.publish(region_message(BLOCK))
+    info = camera_info_message(rig.header(), 320, 240)
+    best = rig.result_on(RGB, (depths, image_message(rig.header(), DEPTH_M, "32FC1")), (infos, info)).grasps[0]
+    assert best.distance_source == HandGrasp.DISTANCE_DEPTH
+    rig.until(lambda: poses and poses[-1].pose == best.wrist_pose and markers and len(markers[-1].markers) > 1)
+    assert markers[-1].markers[1].points[0].z == pytest.approx(best.joints[2], abs=1e-3)
+
+    header = rig.header()
+    header.stamp.sec += 1
+    rig.images.publish(image_message(header, RGB))
+    rig.idle(0.05)
+    depths.publish(image_message(header, DEPTH_M + 0.1, "32FC1"))  # Late, as aligned depth is.
+    rig.until(lambda: rig.newest.header == header)
+    assert rig.newest.grasps[0].distance_source == HandGrasp.DISTANCE_DEPTH
+    assert np.mean([grasp.joints[14] for grasp in rig.newest.grasps]) > 0.67
+
+    request = GenerateGrasps.Request(region=region_message(BLOCK), image=image_message(header, RGB), camera_info=info)
+    assert rig.call(request).result.grasps[0].distance_source == HandGrasp.DISTANCE_HAND_SIZE
+    rig.set(depth_wait_s=0)
+    header.stamp.sec += 1
+    rig.images.publish(image_message(header, RGB))
+    rig.logs("the nearest depth is stamped 1.000 s")
+
+
+def test_clicks_from_each_viewer(start, generator):
+    rig = start(patched="tf2", parameters=CONTINUOUS)
+    info = camera_info_message(rig.header(), 320, 240)
+    infos, clicks = rig.publisher(CameraInfo, "camera_info"), rig.publisher(PointStamped, "clicked_point")
+    focal_px = info.k[0]
+    in_map = Point(x=(150 - 159.5) / focal_px * 0.6, y=-(130 - 119.5) / focal_px * 0.6, z=0.4)
+    in_camera = Point(x=(140 - 159.5) / focal_px * 0.6, y=(125 - 119.5) / focal_px * 0.6, z=0.6)
+    clicks.publish(PointStamped(header=Header(frame_id="map"), point=in_map))
+    rig.images.publish(image_message(rig.header(), RGB))
+    rig.logs("a point in metres needs camera_info")
+    for publisher, message, pixel in (
+        (clicks, PointStamped(header=Header(frame_id="map"), point=in_map), (150, 130)),
+        (clicks, PointStamped(header=rig.header(), point=in_camera), (140, 125)),
+        (rig.publisher(Point, "target_pixel"), Point(x=160.0, y=120.0), (160, 120)),
+        (rig.publisher(PointStamped, "target_pixel_stamped"), PointStamped(point=Point(x=170.0, y=110.0)), (170, 110)),
+    ):
+        publisher.publish(message)
+        expected = generator.generate(RGB, Target(*pixel)).keypoints
+        np.testing.assert_allclose(keypoints_of(rig.result_on(RGB, (infos, info))), expected, atol=0.05)
+    clicks.publish(PointStamped(header=Header(frame_id="moon"), point=in_map))
+    rig.images.publish(image_message(rig.header(), RGB))
+    rig.logs("no transform from 'moon' to 'camera_optical_frame'")
+
+
+def test_the_lifecycle_by_hand_and_running_out_of_memory(start):
+    rig = start(patched="short_of_memory", parameters={"autostart": False}, wait=False)
+    rig.until(rig.service.service_is_ready)
+
+    def answer(count=0):
+        return rig.call(
+            GenerateGrasps.Request(region=region_message(BLOCK), count=count, image=image_message(Header(), RGB))
+        )
+
+    assert answer().code == Response.NOT_ACTIVE
+    for name in ("CONFIGURE", "ACTIVATE", "DEACTIVATE", "CLEANUP", "CONFIGURE", "ACTIVATE"):
+        request = ChangeState.Request(transition=Transition(id=getattr(Transition, f"TRANSITION_{name}")))
+        assert rig.ask(ChangeState, "grasp_generator/change_state", request).success
+        assert answer().code == (Response.SUCCESS if name == "ACTIVATE" else Response.NOT_ACTIVE)
+    assert (answer(13).code, "lower `count`" in answer(13).message) == (Response.FAILED, True)
+    assert len(answer(4096).result.grasps) == 4096
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("device:=gpu", "this machine has: cpu"),
+        ("device:=cuda:0", "this machine has: cpu"),
+        ("model:=/nowhere", "not a model"),
+        ("count:=0", "count"),
+    ],
+)
+def test_a_bad_setting_stops_the_start_with_one_line(setting, cause, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    ended = subprocess.run(
+        [*executable_command("grasp_generator"), "--ros-args", "-p", setting],
+        capture_output=True,
+        text=True,
+        timeout=90,
+    )
+    (line,) = ended.stderr.splitlines()
+    assert (ended.returncode, cause in line) == (1, True)
+
+
+def test_the_camera_player_feeds_the_node(start, tmp_path):
+    write_image(tmp_path / "photos/a.png", RGB)
+    rig = start(parameters=CONTINUOUS)
+    with node_process(
+        executable_command("camera_player"), rig.get_namespace(), {"source": str(tmp_path / "photos")}
+    ) as player:
+        rig.targets.publish(region_message(BLOCK))
+        rig.until(lambda: rig.newest and rig.newest.grasps[0].distance_source == HandGrasp.DISTANCE_HAND_SIZE)
+    assert player.returncode == 0
+
+
+def test_nothing_is_drawn_while_nobody_subscribes(start, generator, monkeypatch):
+    drawn, rig = [], start(wait=False, parameters={"autostart": False})
+    monkeypatch.setattr(outputs, "draw_overlay", lambda rgb, grasps: drawn.append(rgb.shape) or rgb)
+    rgb = np.zeros((1080, 1920, 3), np.uint8)
+    publishers, result = outputs.Outputs(rig), Result(Header(), rgb, generator.generate(rgb, BLOCK), [])
+    publishers.show(result)
+    assert drawn == []
+    rig.inbox(Image, "overlay")
+    rig.until(lambda: publishers.show(result) or drawn)
+    rig.until(lambda: rig.diagnostics)

@@ -1,0 +1,199 @@
+import errno
+import json
+import math
+import os
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rosbags.rosbag2 import StoragePlugin, Writer
+
+from hand_grasp_gen import Camera, HandGraspError, Region, Target, read_photo
+from hand_grasp_gen.data import writer as writer_module
+from hand_grasp_gen.data.bags import typestore
+from hand_grasp_gen.data.dataset import read_pictures
+from hand_grasp_gen.data.messages import camera_info_fields
+from hand_grasp_gen.data.region_table import read_region_table
+from hand_grasp_gen.images.photos import write_image
+from hand_grasp_gen.inference import bulk
+from support import all_hands, refusal, run, skip_counts, table_scene
+
+WHERE = ("--region", 178, 120, 36, 0, "--count", 2)
+CLEAN = "image,x,y,radius,degrees,side\na.png,170.5,120,36,90,left\nsub/b.png,160,110.25,,,\n"
+EXPECTED = [("a.png", Target(170.5, 120, 36, math.pi / 2), "left"), ("sub/b.png", Target(160, 110.25), None)]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for number, name in enumerate(["a.png", "sub/b.png", "c.png", "d.png", "e.png"]):
+        write_image(tmp_path / "photos" / name, np.roll(table_scene()[0], 3 * number, axis=0))
+    return tmp_path / "photos"
+
+
+def by_source(folder):
+    return {picture.source: np.array([hand.keypoints for hand in picture.hands]) for picture in read_pictures(folder)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r").upper().replace("A.PNG", "a.png").replace("SUB/B.PNG", "sub\\b.png"),
+        "sep=;\n" + CLEAN.replace(",", ";").replace("0.", "0,"),
+        "Mugs, second day\n,,\n\n" + CLEAN.replace(",", "\t").replace("\nsub", "\n\t\t\n\nsub"),
+        'Side,Notes,"File name", X (px), Y (px),Radius,Arm angle (deg)\nL,"a, b",a.png,"170,5",120,36,90°\n,,sub/b.png,160,"110,25"',
+    ],
+)
+def test_a_table_as_spreadsheets_save_it(tmp_path, text):
+    (tmp_path / "regions.csv").write_bytes(text.encode())
+    assert [(row.image, row.target, row.side) for row in read_region_table(tmp_path / "regions.csv")] == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('image,x,y\na.png,"1,234",5', "line 2: x is '1,234', which may be a decimal or a thousand"),
+        ("image;x;y\na.png;1.234;5,5", "may be a decimal or a thousand"),
+        ("image;x;y\na.png;1.234;5", "may be a decimal or a thousand"),
+        ("image,x,y\na.png,170,5,120,5", "more cells than the header"),
+        ("image,x,y,arm_angle\na.png,1,2,3", "has no unit"),
+        ("image,x,y,x\na.png,1,2,3", "more than one column for x"),
+        ("image,x,y\na.png,one,2", "not a plain number"),
+        ("image,x,y\na.png,,2", "needs x and y"),
+        ("a.png,1,2", "needs a header"),
+    ],
+)
+def test_an_ambiguous_table_names_the_cause(tmp_path, text, cause):
+    (tmp_path / "regions.csv").write_text(text)
+    with pytest.raises(HandGraspError, match=cause):
+        read_region_table(tmp_path / "regions.csv")
+
+
+@given(st.text('a1,;.-e"\n\r\0 ', max_size=30))
+def test_any_row_is_read_or_refused(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "fuzzed.csv"
+    path.write_text(f"image,x,y\n{text}")
+    try:
+        rows = read_region_table(path)
+    except HandGraspError:
+        return
+    assert all(row.image and math.isfinite(row.target.x + row.target.y) for row in rows)
+
+
+def test_each_grasp_records_what_reproduces_it_and_a_bad_file_does_not_end_the_run(generator, folder, tmp_path):
+    (folder / "broken.png").write_text("no picture")
+    (tmp_path / "regions.csv").write_text(CLEAN + "broken.png,1,1\ngone.png,1,1\nC.PNG,999,1\n")
+    run("generate", folder, "--regions", tmp_path / "regions.csv", "--count", 3, "--out", tmp_path / "out")
+    assert skip_counts(tmp_path / "out") == {"unusable image": 2, "unusable target": 1}
+    for picture, (name, target, side) in zip(read_pictures(tmp_path / "out"), EXPECTED, strict=True):
+        first = picture.hands[0]
+        again = generator.generate(read_photo(folder / name), target, 3, first.seed, first.side)
+        np.testing.assert_allclose([hand.keypoints_px for hand in picture.hands], again.keypoints, atol=0.01)
+        assert (first.side, first.model, first.score) == (
+            side or "right",
+            generator.model_id,
+            pytest.approx(again.scores[0], abs=1e-4),
+        )
+
+
+def test_seeds_do_not_depend_on_batch_size_or_order(folder, tmp_path, monkeypatch):
+    run("generate", folder, *WHERE, "--out", tmp_path / "all")
+    monkeypatch.setattr(bulk, "_MAX_BATCH_REQUESTS", 1)
+    (tmp_path / "regions.csv").write_text("image,x,y,radius,degrees\ne.png,178,120,36,0\nb.png,178,120,36,0")
+    run("generate", folder, "--regions", tmp_path / "regions.csv", "--count", 2, "--out", tmp_path / "some")
+    everything, some = by_source(tmp_path / "all"), by_source(tmp_path / "some")
+    assert list(some) == ["e.png", "sub/b.png"]
+    for name, keypoints in some.items():
+        np.testing.assert_allclose(keypoints, everything[name], atol=0.01)
+    assert len({hand.seed for hand in all_hands(tmp_path / "all")}) == 5
+
+
+def test_a_full_disk_loses_nothing_and_the_job_resumes_into_more_files(folder, tmp_path, monkeypatch, capsys):
+    run("generate", folder, *WHERE, "--out", tmp_path / "straight")
+    monkeypatch.setattr(writer_module, "MAX_IMAGES_PER_FILE", 2)
+    flags, replace = ("generate", folder, *WHERE, "--out", tmp_path / "out"), os.replace
+
+    def filling(partial, path):
+        if "0000003" in str(path):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        replace(partial, path)
+
+    with monkeypatch.context() as full:
+        full.setattr(os, "replace", filling)
+        assert "No space left" in refusal(capsys, *flags)
+    assert "unfinished" in refusal(capsys, "export", "npz", tmp_path / "out", "--out", tmp_path / "npz")
+    assert "--resume" in refusal(capsys, *flags)
+    assert "its seed was 0, not 1" in refusal(capsys, *flags, "--resume", "--seed", 1)
+    run(*flags, "--resume")
+    np.testing.assert_allclose(*(list(by_source(tmp_path / name).values()) for name in ("out", "straight")), atol=0.01)
+    assert [hand.id for hand in all_hands(tmp_path / "out")] == list(range(1, 11))
+    assert len(list((tmp_path / "out").glob("annotations*.json"))) == 3
+    assert not list((tmp_path / "out").rglob(".*"))
+
+
+def test_a_detectors_boxes_and_a_score_threshold(folder, tmp_path):
+    boxes = [{"id": 7, "image_id": 1, "bbox": [140, 100, 40, 40]}, {"id": 8, "image_id": 1, "bbox": [10, 10, 40, 40]}]
+    (tmp_path / "boxes.json").write_text(
+        json.dumps({"images": [{"id": 1, "file_name": "a.png"}], "annotations": boxes})
+    )
+    run("generate", folder, "--regions", tmp_path / "boxes.json", "--min-score", 0.2, "--out", tmp_path / "out")
+    assert {hand.target for hand in all_hands(tmp_path / "out")} == {7}
+    assert skip_counts(tmp_path / "out")["grasp below --min-score"] >= 16
+
+
+def test_a_video(tmp_path):
+    video = cv2.VideoWriter(str(tmp_path / "clip.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, (320, 240))
+    for level in range(0, 200, 40):
+        video.write(np.full((240, 320, 3), level, np.uint8))
+    video.release()
+    (tmp_path / "regions.csv").write_text("frame,x,y\n3,160,120\n1,160,120\n9,160,120")
+    run("generate", tmp_path / "clip.avi", "--regions", tmp_path / "regions.csv", "--out", tmp_path / "out")
+    pictures = list(read_pictures(tmp_path / "out"))
+    assert [(picture.source, round(picture.read_rgb().mean() / 40)) for picture in pictures] == [("1", 1), ("3", 3)]
+    assert skip_counts(tmp_path / "out") == {"unusable image": 1}
+
+
+@pytest.mark.parametrize("storage", list(StoragePlugin))
+def test_a_bag_brings_its_own_targets_depth_and_intrinsics(generator, tmp_path, storage):
+    (rgb, depth_m, matrix, region), store, messages = table_scene(), typestore(), []
+    types = store.types
+    for frame in range(4):
+        stamp = types["builtin_interfaces/msg/Time"](100, frame * 10**8)
+        header, time_ns = types["std_msgs/msg/Header"](stamp, "optical"), frame * 10**8 + 5
+        depth_mm = ((depth_m + 0.01 * frame) * 1000).round().astype("<u2")
+        roi = types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
+        info = types["sensor_msgs/msg/CameraInfo"](
+            header=header, binning_x=0, binning_y=0, roi=roi, **camera_info_fields(Camera(matrix), 320, 240)
+        )
+        image = types["sensor_msgs/msg/Image"]
+        messages += [
+            ("/cam/color/image_raw", time_ns, image(header, 240, 320, "bgr8", 0, 960, rgb[..., ::-1].ravel())),
+            ("/cam/color/camera_info", time_ns + 1, info),
+            (
+                "/cam/aligned_depth/image_raw",
+                time_ns + 12 * 10**7,
+                image(header, 240, 320, "16UC1", 0, 640, depth_mm.view("u1").ravel()),
+            ),
+        ]
+        if frame == 1:
+            target = types["hand_grasp_gen_msgs/msg/TargetRegion"](
+                header, *vars(region).values(), False, "left", 0.0, 0.0, False
+            )
+            messages.append(("/target_region", time_ns + 9, target))
+    with Writer(tmp_path / "bag", version=8, storage_plugin=storage) as writer:
+        topics = {topic: message.__msgtype__ for topic, _, message in messages}
+        connections = {topic: writer.add_connection(topic, kind, typestore=store) for topic, kind in topics.items()}
+        for topic, time_ns, message in sorted(messages, key=lambda entry: entry[1]):
+            writer.write(connections[topic], time_ns, store.serialize_cdr(message, message.__msgtype__))
+
+    run("generate", tmp_path / "bag", "--out", tmp_path / "once")
+    (picture,) = read_pictures(tmp_path / "once")
+    hand = picture.hands[0]
+    assert (picture.stamp_ns, picture.frame_id, hand.scale_source) == (100_100_000_000, "optical", "depth")
+    expected = generator.generate(rgb, Region(*hand.region), 16, hand.seed, "left", camera=matrix, depth=depth_m + 0.01)
+    np.testing.assert_allclose(hand.joints_camera, expected.metric.joints_m[0], atol=1e-4)
+    run("generate", tmp_path / "bag", "--continuous", "--out", tmp_path / "continuous")
+    assert list(by_source(tmp_path / "continuous")) == ["1", "2", "3"]

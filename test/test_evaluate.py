@@ -1,0 +1,132 @@
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from support import TINY, all_hands, flat_keypoints, random_hands_px, refusal, run
+
+from hand_grasp_gen import f_fid
+from hand_grasp_gen.evaluation import vanilla_fid
+from hand_grasp_gen.models.mobilenet import MobileNetEncoder
+
+pytestmark = pytest.mark.filterwarnings("ignore::hand_grasp_gen.evaluation.frechet.RankWarning")
+
+
+def report_of(folder):
+    return json.loads((folder / "report.json").read_text())
+
+
+@pytest.fixture
+def untrained_features(monkeypatch):
+    """The stand-in of Vanilla FID, without its download."""
+
+    def initialise(encoder):
+        for name, weight in encoder.named_parameters():
+            if name.endswith("conv.weight"):
+                torch.nn.init.kaiming_normal_(weight, generator=torch.Generator().manual_seed(0))
+
+    monkeypatch.setattr(MobileNetEncoder, "load_pretrained", initialise)
+    vanilla_fid._feature_network.cache_clear()
+
+
+def test_the_shipped_model_beats_blind_hands_and_the_page_stands_alone(dataset, tmp_path, capsys):
+    own = "my_descriptors:fingertip_spread"
+    run("evaluate", "--data", dataset, "--split", "all", "--descriptor", own, "--out", tmp_path)
+    scores = report_of(tmp_path)["scores"]
+    for name in ("denset", "geometric", "spectral", "identity", own):
+        low, high = scores["method"][f"{name}_fid"]["interval"]
+        assert low <= scores["method"][f"{name}_fid"]["value"] <= high
+        assert scores["real"][f"{name}_fid"]["value"] > 0
+    assert scores["method"]["energy"]["value"] < scores["blind"]["energy"]["value"]
+    assert scores["method"]["contact"]["value"] > scores["blind"]["contact"]["value"]
+    assert scores["method"]["vanilla_b"] == {"value": None, "interval": None, "note": "needs --vanilla"}
+    assert "denset_fid" in capsys.readouterr().out
+    sources = re.findall(r'(?:src|href)="(.{10})', (tmp_path / "report.html").read_text())
+    assert set(sources) == {"data:image"}
+    assert "already exists" in refusal(capsys, "evaluate", "--data", dataset, "--out", tmp_path)
+
+
+def test_predictions_in_any_number_with_text_that_stays_text(dataset, tmp_path):
+    data = shutil.copytree(dataset, tmp_path / "<script>alert(1)")
+    shutil.rmtree(data / "masks")
+    document = json.loads((data / "annotations.json").read_text())
+    for image in document["images"]:
+        del image["mask"]
+    (data / "annotations.json").write_text(json.dumps(document))
+    entries = [
+        {"annotation_id": hand.id, "keypoints": hand.keypoints} for hand in all_hands(data) for _ in range(hand.id % 3)
+    ]
+    (tmp_path / "true.json").write_text(json.dumps([*entries, {"annotation_id": 3, "keypoints": [0] * 63}]))
+    run(
+        "evaluate", "--data", data, "--split", "all", "--predictions", tmp_path / "true.json", "--out", tmp_path / "out"
+    )
+    report = report_of(tmp_path / "out")
+    assert report["scores"]["method"]["energy"]["value"] == pytest.approx(0, abs=1e-9)
+    assert report["scores"]["method"]["contact"]["note"] == "needs object masks"
+    assert report["skipped"]["counts"] == {"prediction: placeholder pose": 1, "annotation without a prediction": 13}
+    assert "<script>" not in (tmp_path / "out/report.html").read_text()
+
+
+def test_two_files_of_poses_and_saved_statistics(tmp_path, capsys):
+    real, generated = random_hands_px(300), random_hands_px(100, seed=1, pixels_per_m=400)
+    np.save(tmp_path / "real.npy", np.concatenate([real, np.zeros((2, 21, 2))]))
+    (tmp_path / "generated.json").write_text(json.dumps(generated.tolist()))
+    scored = ("evaluate", "--generated", tmp_path / "generated.json")
+    run(*scored, "--real", tmp_path / "real.npy", "--frame", "as_given", "--out", tmp_path / "a")
+    run(*scored, "--statistics", tmp_path / "a/statistics", "--frame", "as_given", "--out", tmp_path / "b")
+    for name in "ab":
+        assert report_of(tmp_path / name)["scores"]["method"]["denset_fid"]["value"] == pytest.approx(
+            f_fid(real, generated)
+        )
+    assert report_of(tmp_path / "a")["skipped"]["counts"] == {"placeholder pose": 2}
+    assert report_of(tmp_path / "b")["scores"]["method"]["mmd"]["note"] == "needs real poses"
+    assert "frame as_given" in refusal(
+        capsys, *scored, "--statistics", tmp_path / "a/statistics", "--out", tmp_path / "c"
+    )
+    run(*scored, "--real", tmp_path / "real.npy", "--out", tmp_path / "d")
+    assert report_of(tmp_path / "d")["scores"]["method"]["denset_fid"]["value"] < 2
+    (tmp_path / "generated.json").write_text(
+        json.dumps([np.reshape(flat_keypoints(hand), (21, 3)).tolist() for hand in real])
+    )
+    assert "visibility" in refusal(capsys, *scored, "--real", tmp_path / "real.npy", "--out", tmp_path / "e")
+
+
+@pytest.mark.usefixtures("untrained_features")
+def test_vanilla_fid_sees_worse_hands_and_depends_on_colour():
+    real, other = (random_hands_px(48, seed, centre_px=0, pixels_per_m=11) for seed in (0, 1))
+    grey, coloured = (vanilla_fid.VanillaReference(real, "mobilenet", is_coloured) for is_coloured in (False, True))
+    assert coloured.fid(real) < 1e-6 * coloured.fid(other) < 1e-6 * coloured.fid(other * 0.4)
+    assert grey.fid(other) != pytest.approx(coloured.fid(other), rel=0.01)
+
+
+def test_table_2_resumes(dataset, tmp_path, capsys):
+    flags = ("paper", "table2", "--data", dataset, "--presets", "posenet", "--losses", "none", "denset", "--seeds", 2)
+    flags += (*TINY, "--unet-width", 4, "--sampling-steps", 20, "--out", tmp_path)
+    run(*flags, "--steps", 2)
+    rows = json.loads((tmp_path / "table2.json").read_text())["rows"]
+    assert [(row.get("loss"), row.get("seed")) for row in rows[:3]] == [("none", 0), ("denset", 0), ("none", 1)]
+    assert rows[3]["denset_fid"] == pytest.approx(abs(rows[0]["denset_fid"] - rows[2]["denset_fid"]))
+    (tmp_path / "posenet_denset_0/scores.json").unlink()
+    capsys.readouterr()
+    run(*flags, "--steps", 2)
+    assert capsys.readouterr().out.count("cell ") == 1
+    assert json.loads((tmp_path / "table2.json").read_text())["rows"] == rows
+    assert "other settings" in refusal(capsys, *flags, "--steps", 3)
+
+
+def test_table_1_and_the_stability_study(dataset, tmp_path):
+    run("paper", "table1", "--data", dataset, "--sizes", 50, "--out", tmp_path)
+    assert len(json.loads((tmp_path / "table1.json").read_text())["rows"]) == 5
+    run("paper", "stability", "--data", dataset, "--out", tmp_path)
+    rows = json.loads((tmp_path / "stability.json").read_text())["rows"]
+    moved = [row for row in rows if row["corruption"].startswith("moved")]
+    assert [row["denset_fid"] for row in moved] == pytest.approx([1, 1, 1], rel=1e-4)
+    assert moved[-1]["identity_fid"] > 1.5
+
+
+def test_the_benchmark_times_the_tuned_path_beside_the_loop(tiny_model, tmp_path):
+    run("benchmark", "python", "--model", tiny_model, "--seconds", 0.01, "--out", tmp_path)
+    cases = [row["case"] for row in json.loads((tmp_path / "python.json").read_text())["rows"]]
+    assert cases[:2] == ["16 grasps, VGA", "plain loop, 50 steps"]

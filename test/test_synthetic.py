@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+import trimesh
+from scipy.spatial import KDTree
+from support import all_hands, refusal, run
+
+from hand_grasp_gen import HAND
+from hand_grasp_gen.data.dataset import read_pictures
+from hand_grasp_gen.data.grasps3d import read_grasps3d
+from hand_grasp_gen.data.synthetic.raster import rasterise
+from hand_grasp_gen.geometry.camera import camera_matrix_of, project
+from hand_grasp_gen.geometry.lifting import wrist_rotations
+
+
+def test_the_rasteriser_agrees_with_rays_cast_at_a_sphere():
+    sphere, centre_m, matrix = (
+        trimesh.creation.icosphere(4, 0.1),
+        np.array([0.05, -0.02, 0.5]),
+        camera_matrix_of(90, 90, 32, 30),
+    )
+    inverse_depth = np.zeros((60, 64), np.float32)
+    rasterise(
+        (sphere.vertices + centre_m).astype("f4"), sphere.faces.astype("i4"), matrix @ np.eye(3, 4), inverse_depth
+    )
+    rays = np.dstack([*np.mgrid[:60, :64][::-1], np.ones((60, 64))]) @ np.linalg.inv(matrix).T
+    a, b = (rays**2).sum(-1), rays @ centre_m
+    discriminant = b**2 - a * (centre_m @ centre_m - 0.01)
+    assert ((inverse_depth > 0) != (discriminant > 0)).sum() <= 3
+    inside = discriminant > 1e-3
+    np.testing.assert_allclose(1 / inverse_depth[inside], ((b - np.sqrt(abs(discriminant))) / a)[inside], atol=5e-4)
+
+
+def test_rendered_keypoints_masks_and_depth_describe_one_scene(dataset):
+    gaps_m, splits_of_sequence = [], {}
+    for picture in read_pictures(dataset):
+        hand, on_object = picture.hands[0], picture.read_mask() > 0
+        joints_m = np.array(hand.joints_camera)
+        np.testing.assert_allclose(project(joints_m, picture.camera.matrix), hand.keypoints_px, atol=0.02)
+        points_m = picture.camera.rays(np.argwhere(on_object)[:, ::-1]) * picture.read_depth_m()[on_object, None]
+        gaps_m.append(KDTree(points_m).query(joints_m[[4, 8, 12]])[0].min())
+        splits_of_sequence.setdefault(hand.sequence, set()).add(hand.split)
+    assert np.median(gaps_m) < 0.012
+    assert {len(splits) for splits in splits_of_sequence.values()} == {1}
+    assert set.union(*splits_of_sequence.values()) == {"train", "val", "test"}
+
+
+def test_workers_render_the_same_pictures(grasps3d, dataset, tmp_path):
+    run("render", grasps3d, "--count", 3, "--size", 192, 144, "--true-shapes", "--workers", 2, "--out", tmp_path)
+    assert all_hands(tmp_path) == all_hands(dataset)[:3]
+    assert (tmp_path / "images/0000/0000002.jpg").read_bytes() == (dataset / "images/0000/0000002.jpg").read_bytes()
+
+
+def test_synthesised_hands_are_human_and_touch_their_objects(grasps3d):
+    grasps = read_grasps3d([grasps3d])
+    assert {"power", "pinch", "rim"} <= set(grasps.subject)
+    assert grasps.joints[..., 2].min() > -0.002
+    for path in set(grasps.mesh):
+        surface = KDTree(trimesh.sample.sample_surface(trimesh.load_mesh(path), 30_000, seed=0)[0])
+        assert surface.query(grasps.joints[grasps.mesh == path][:, [4, 8, 12]])[0].max() < 0.016
+    lengths_m = np.linalg.norm(np.diff(grasps.joints[:, HAND.bones], axis=2), axis=-1)
+    assert (lengths_m.std(0) / lengths_m.mean(0)).max() < 0.06
+    for side in ("right", "left"):  # Fingers curl toward the palm, so the label is the true side.
+        hands = grasps.joints[grasps.side == side]
+        assert (((hands[:, 12] - hands[:, 9]) * wrist_rotations(hands, side)[..., 0]).sum(1) > 0).all()
+
+
+def test_recorded_grasps_are_carried_to_a_users_mesh_without_entering_it(grasps3d, tmp_path, capsys):
+    half_m, meshes = np.array([0.03, 0.05, 0.07]), tmp_path / "meshes"
+    meshes.mkdir()
+    trimesh.creation.box(2 * half_m).export(meshes / "carton.stl")
+    flags = ("synthesise", "--objects", 0, "--meshes", meshes, "--workers", 1)
+    run(*flags, "--carry", grasps3d, "--attempts", 10, "--out", tmp_path / "out")
+    grasps = read_grasps3d([tmp_path / "out"])
+    assert (grasps.subject == "carried").sum() >= 5
+    assert (abs(grasps.joints) - half_m).max(-1).min() > -0.003
+    assert np.einsum("njk,nk->nj", grasps.joints, grasps.up).min(1) + abs(grasps.up) @ half_m == pytest.approx(
+        0.08, abs=0.085
+    )
+    trimesh.creation.box(2000 * half_m).export(meshes / "carton.stl")
+    assert "must be metres" in refusal(capsys, *flags, "--out", tmp_path / "other")
+    assert not (tmp_path / "other").exists()

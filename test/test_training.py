@@ -1,0 +1,234 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from support import REGION, TINY, refusal, run
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from hand_grasp_gen import GraspGenerator, HandGraspError, Region
+from hand_grasp_gen.data.dataset import Dataset
+from hand_grasp_gen.models.config import ModelConfig
+from hand_grasp_gen.models.mobilenet import MobileNetEncoder
+from hand_grasp_gen.training.few_step import energy_scores
+from hand_grasp_gen.training.optimiser import orthogonalised
+from hand_grasp_gen.training.presets import PAPER_PRESETS
+
+PAPER_TINY = (*TINY, "--unet-width", 4, "--sampling-steps", 3)
+
+
+def log_of(folder):
+    return [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
+
+
+def assert_same_state(first, second, atol=0.0):
+    ours, theirs = (load_file(folder / "checkpoint.safetensors") for folder in (first, second))
+    torch.testing.assert_close(ours, theirs, atol=atol, rtol=0)
+
+
+def edited(dataset, folder, change):
+    shutil.copytree(dataset, folder)
+    document = json.loads((folder / "annotations.json").read_text())
+    for number, annotation in enumerate(document["annotations"]):
+        change(number, annotation)
+    (folder / "annotations.json").write_text(json.dumps(document))
+    return folder
+
+
+def test_a_run_is_a_model_with_logs_and_pictures(tiny_model, photo):
+    assert GraspGenerator.load(tiny_model, backend="torch").generate(photo, REGION, 2).keypoints.shape == (2, 21, 2)
+    assert (tiny_model / "samples" / "step_0000003.jpg").is_file()
+    (event,) = EventAccumulator(str(tiny_model / "tensorboard")).Reload().Scalars("energy")
+    assert (event.step, event.value) == (3, pytest.approx(log_of(tiny_model)[0]["energy"]))
+
+
+def test_training_lowers_the_loss(dataset, tmp_path):
+    flags = ("--steps", 60, "--checkpoint-every", 20, "--warmup-steps", 5, "--learning-rate", 0.01)
+    run("train", "--data", dataset, *TINY, *flags, "--out", tmp_path)
+    first, _, last = log_of(tmp_path)
+    assert last["surface_loss"] < 0.8 * first["surface_loss"]
+    assert last["score_loss"] < first["score_loss"]
+
+
+def test_twenty_steps_equal_seven_and_then_thirteen(dataset, tmp_path, capsys):
+    flags = ("--data", dataset, *TINY, "--checkpoint-every", 7, "--seed", 5)
+    run("train", *flags, "--steps", 20, "--out", tmp_path / "straight")
+    run("train", *flags, "--steps", 7, "--out", tmp_path / "resumed")
+    assert "--resume" in refusal(capsys, "train", *flags, "--out", tmp_path / "resumed")
+    assert "another seed" in refusal(capsys, "train", "--resume", "--seed", 6, "--out", tmp_path / "resumed")
+    run("train", "--resume", "--steps", 20, "--out", tmp_path / "resumed")
+    assert_same_state(tmp_path / "straight", tmp_path / "resumed")
+    assert log_of(tmp_path / "straight") == log_of(tmp_path / "resumed")
+
+
+KILLED_WHILE_SAVING = """
+import os, signal, sys
+from hand_grasp_gen.cli.main import main
+replace = os.replace
+def dying(partial, path):
+    if str(path).endswith("checkpoint.safetensors") and os.path.exists(path):
+        os.truncate(partial, 100)
+        os.kill(os.getpid(), signal.SIGKILL)
+    replace(partial, path)
+os.replace = dying
+main(sys.argv[1:])
+"""
+
+
+def test_a_kill_in_the_middle_of_a_save_and_a_ctrl_c_lose_nothing(dataset, tmp_path):
+    flags = [str(word) for word in ("train", "--data", dataset, *TINY, "--checkpoint-every", 8, "--steps", 40)]
+    run(*flags, "--out", tmp_path / "straight")
+    out = tmp_path / "killed"
+    assert (
+        subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, *flags, "--out", out]).returncode == -signal.SIGKILL
+    )
+    assert load_file(out / "checkpoint.safetensors")["step"] == 8
+    with subprocess.Popen([sys.executable, "-m", "hand_grasp_gen", "train", "--resume", "--out", out]) as process:
+        while process.poll() is None and len(log_of(out)) < 3:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+    assert load_file(out / "checkpoint.safetensors")["step"] >= 24
+    run("train", "--resume", "--out", out)
+    assert_same_state(tmp_path / "straight", out)
+    assert not list(out.glob(".partial*"))
+
+
+def test_two_processes_get_what_one_gets(dataset, tmp_path):
+    # The U-Net has no batch norm, whose statistics would be each process's own.
+    flags = ("train", "--data", dataset, "--preset", "posenet", *PAPER_TINY, "--steps", 4, "--device", "cpu")
+    flags += ("--descriptor", "geometric", "--learning-rate", 1e-3)
+    run(*flags, "--out", tmp_path / "one")
+    launch = (
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        2,
+        "--master-addr",
+        "127.0.0.1",
+        "--master-port",
+        29517,
+    )
+    command = [sys.executable, *map(str, (*launch, "-m", "hand_grasp_gen", *flags, "--out", tmp_path / "two"))]
+    subprocess.run(command, check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=200)
+    assert_same_state(tmp_path / "one", tmp_path / "two", atol=2e-4)
+    assert log_of(tmp_path / "two")[0] == pytest.approx(log_of(tmp_path / "one")[0], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("preset", "descriptor"),
+    list(
+        zip(
+            PAPER_PRESETS,
+            ["identity", "denset", "geometric", "spectral", "my_descriptors:fingertip_spread"],
+            strict=True,
+        )
+    ),
+)
+def test_each_preset_of_the_paper_trains_and_generates(dataset, tiny_vae, photo, tmp_path, preset, descriptor):
+    flags = ("--preset", preset, "--descriptor", descriptor, "--vae", tiny_vae, "--steps", 2, "--learning-rate", 0.01)
+    run("train", "--data", dataset, *PAPER_TINY, *flags, "--out", tmp_path)
+    assert 0 < log_of(tmp_path)[0]["descriptor_loss"] < np.inf
+    generator = GraspGenerator.load(tmp_path)
+    here, there = (generator.generate(photo, region, 2).keypoints for region in (REGION, Region(90, 300, 50, 2)))
+    assert np.isfinite(here).all()
+    assert abs(here - there).max() > 0
+
+
+def test_2d_labels_train_a_model_that_refuses_metres(dataset, photo, tmp_path):
+    flat = edited(dataset, tmp_path / "flat", lambda _, annotation: annotation.pop("joints_camera"))
+    run("train", "--data", flat, *TINY, "--steps", 2, "--out", tmp_path / "model")
+    grasps = GraspGenerator.load(tmp_path / "model", backend="torch").generate(photo, REGION)
+    assert np.isfinite(grasps.keypoints).all()
+    with pytest.raises(HandGraspError, match="without 3D labels"):
+        grasps.joints_3d(np.diag([500.0, 500, 1]))
+
+
+def test_fine_tuning_by_a_yaml_file_starts_from_the_shipped_model(dataset, generator, photo, tmp_path):
+    settings = f"Data: {os.path.relpath(dataset, tmp_path)}\r\n"
+    settings += "init: shipped\r\nlearning-rate: 1e-7\r\nsteps: 99\r\nbatch_size: 8\r\n"
+    (tmp_path / "run.yaml").write_text(settings, "utf-8-sig")
+    run("train", "--config", tmp_path / "run.yaml", "--steps", 1, "--out", tmp_path / "tuned")
+    assert log_of(tmp_path / "tuned")[0]["step"] == 1
+    tuned = GraspGenerator.load(tmp_path / "tuned", backend="torch").generate(photo, REGION, 1)
+    assert abs(tuned.keypoints - generator.generate(photo, REGION, 1).keypoints).mean() < 0.1 * REGION.radius
+
+
+def test_without_data_it_makes_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run("train", "--steps", 1, *TINY)
+    assert (tmp_path / "runs/model/synthetic/grasps.npz").is_file()
+    assert GraspGenerator.load(tmp_path / "runs/model", backend="torch").config.predicts_depth
+
+
+def test_placeholders_are_left_out_and_counted(dataset, tmp_path):
+    def spoil(number, annotation):
+        if number < 3:
+            annotation["keypoints"] = [[0] * 63, [-1, -1, 2] * 21, [float("nan"), 1, 2] * 21][number]
+
+    spoiled = Dataset(edited(dataset, tmp_path / "spoiled", spoil))
+    assert (spoiled.skips.counts, len(spoiled.rows("all"))) == ({"placeholder pose": 3}, 37)
+
+
+MANO_ORDER = np.argsort([0, 13, 14, 15, 16, 1, 2, 3, 17, 4, 5, 6, 18, 10, 11, 12, 19, 7, 8, 9, 20])
+
+
+def test_undeclared_mano_order_or_millimetres_are_refused(dataset, grasps3d, tmp_path, capsys):
+    def reorder(_, annotation):
+        annotation["keypoints"] = np.reshape(annotation["keypoints"], (21, 3))[MANO_ORDER].ravel().tolist()
+
+    out = ("--out", tmp_path / "model")
+    assert "MANO order" in refusal(capsys, "train", "--data", edited(dataset, tmp_path / "mano", reorder), *TINY, *out)
+    arrays = dict(np.load(grasps3d / "grasps.npz"))
+    for joints, cause in (
+        (arrays["joints"] * 1000, "must be metres"),
+        (arrays["joints"][:, MANO_ORDER], "bone lengths"),
+    ):
+        np.savez(tmp_path / "grasps.npz", **arrays | {"joints": joints})
+        assert cause in refusal(capsys, "train", "--data", tmp_path, *out)
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("stepz: 3", "stepz"),
+        ("learning_rate: 0,001", "learning_rate"),
+        ("- 1", "names and values"),
+        ("a: [", "not valid YAML"),
+        ("preset: posnet", "posenet"),
+    ],
+)
+def test_a_bad_settings_file_names_the_cause(tmp_path, capsys, text, cause):
+    (tmp_path / "run.yaml").write_text(text)
+    assert cause in refusal(capsys, "train", "--config", tmp_path / "run.yaml", "--out", tmp_path / "model")
+
+
+def test_the_encoder_takes_weights_under_timms_names(tmp_path, monkeypatch):
+    source, target = MobileNetEncoder(ModelConfig()).eval(), MobileNetEncoder(ModelConfig()).eval()
+    renames = {"stem.conv": "conv_stem", "stem.bn": "bn1", ".0.bn": ".0.bn1", ".1.bn": ".1.bn1"}
+    weights = source.state_dict()
+    for ours, theirs in renames.items():
+        weights = {name.replace(ours, theirs): tensor for name, tensor in weights.items()}
+    save_file(weights, tmp_path / "timm.safetensors")
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: tmp_path / "timm.safetensors")
+    target.load_pretrained()
+    pixels = torch.rand(1, 3, 64, 64)
+    torch.testing.assert_close(target.backbone(pixels), source.backbone(pixels), atol=0, rtol=0)
+
+
+def test_muon_flattens_singular_values_and_the_energy_loss_is_least_at_the_true_spread():
+    torch.manual_seed(0)
+    matrix = torch.randn(96, 32)
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    values = left.T @ orthogonalised(matrix) @ right.T
+    torch.testing.assert_close(values, torch.eye(32), atol=0.35, rtol=0)
+    samples, truth = torch.randn(20_000, 4, 3), torch.randn(20_000, 1, 3)
+    losses = [energy_scores(samples * spread, truth).mean() for spread in (0.6, 1, 1.5)]
+    assert np.argmin(losses) == 1
