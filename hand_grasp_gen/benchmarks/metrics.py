@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -43,11 +44,13 @@ def f_fid_times(context: Context) -> list[Row]:
     """Both sides of a score start from poses, and use our descriptor: the libraries have none."""
     rng = np.random.default_rng(0)
     real, generated = (rng.normal(size=(21, 2)) + rng.normal(0, 0.3, (count, 21, 2)) for count in (20_000, 360))
-    cases = {"DenseT statistics of 20,000, SciPy": (partial(PoseStatistics.of, real), partial(_scipy_statistics, real))}
+    cases: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
+        "DenseT statistics of 20,000, SciPy": (partial(PoseStatistics.of, real), partial(_scipy_statistics, real))
+    }
     for name in DESCRIPTORS:
         ours, theirs = PoseStatistics.of(real[:4000], name), _moments(describe(real[:4000], name))
         library = partial(lambda moments, name: _torchmetrics_score(moments, describe(generated, name)), theirs, name)
-        cases[f"{name} score of 360, torchmetrics"] = partial(quiet_f_fid, ours, generated), library  # type: ignore[assignment]
+        cases[f"{name} score of 360, torchmetrics"] = partial(quiet_f_fid, ours, generated), library
     rows: list[Row] = []
     for case, (our_call, their_call) in cases.items():
         ours_ms, theirs_ms = side_by_side({"ours": our_call, "theirs": their_call}, context.seconds).values()

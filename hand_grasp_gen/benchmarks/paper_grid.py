@@ -38,9 +38,11 @@ class Grid:
         repeated = "posenet" if "posenet" in self.presets else self.presets[0]
         runs = [(preset, loss, first_seed) for loss, preset in product(self.losses, self.presets)]
         runs += [(repeated, self.losses[0], first_seed + extra) for extra in range(1, self.seeds)]
+        for loss in set(self.losses) - {"none"}:
+            find_descriptor(loss)  # A typo stops the grid now, and not hours into it.
         cells = []
         for preset, loss, seed in runs:
-            own = {"seed": seed, "descriptor": None if loss == "none" else find_descriptor(loss) and loss}
+            own = {"seed": seed, "descriptor": None if loss == "none" else loss}
             cells.append(
                 (preset, loss, validated(TrainingSettings, merged(find_preset(preset), self.overrides, own), preset))
             )
@@ -62,7 +64,7 @@ def run_grid(grid: Grid, metrics: MetricOptions, folder: Path) -> str:
         raise InputError(f"{data} has too few true hands to score against")
     write_json(folder / _GRID_FILE, shared)
 
-    rows = []
+    rows: list[Row] = []
     for preset, loss, settings in cells:
         cell = folder / f"{preset}_{loss.replace(':', '-')}_{settings.seed}"
         if not (cell / _SCORES_FILE).exists():

@@ -49,7 +49,7 @@ class Targets:
 
     def numbered(self, frames: Iterator[tuple[int, Callable[[], Exposure], dict[str, Any]]]) -> Iterator[Capture]:
         """Captures of a video's or a bag's frames. Rows for frames that never come are reported at the end."""
-        by_number = defaultdict(list)
+        by_number: dict[int, list[NamedTarget]] = defaultdict(list)
         for name, targets in (self.by_image or {}).items():
             if not name.removesuffix(".0").isdecimal():
                 raise InputError(f"for a video or a bag, regions name frames by their number from 0, not as {name!r}")
@@ -90,7 +90,7 @@ def read_exposure(path: Path, camera: Camera | None, depth_file: Path | None = N
     camera = camera or next((read_camera(file) for name in names if (file := path.with_name(name)).is_file()), None)
     if depth_file is not None and camera is None:
         raise InputError(f"{depth_file} needs intrinsics: put a camera.json beside the image, or pass --camera")
-    return Exposure(rgb, camera, depth_file and read_depth(depth_file), path)
+    return Exposure(rgb, camera, read_depth(depth_file) if depth_file else None, path)
 
 
 def _matching_names(folder: Path, wanted: list[str]) -> dict[str, str]:

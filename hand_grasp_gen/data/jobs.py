@@ -34,7 +34,7 @@ def _start_worker(function: Callable[[Any], Any]) -> None:
     _worker_function.append(function)
 
 
-def _run_in_worker(unit: object) -> object:
+def _run_in_worker(unit: object) -> Any:
     return _worker_function[0](unit)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,6 +65,7 @@ class RobotHand:
             "low_pass_alpha": -1,
             "has_joint_limits": True,
         }
+        logging.getLogger("dex_retargeting.yourdfpy").setLevel(logging.ERROR)  # It warns of each mesh; none is used.
         try:
             self._optimiser = RetargetingConfig.from_dict(settings, own | {"normal_delta": 2e-4}).build().optimizer
         except Exception as cause:  # It comes from the XML parser, Pinocchio or dex-retargeting's own checks.

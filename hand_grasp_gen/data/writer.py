@@ -94,7 +94,7 @@ class DatasetWriter:
         while self._path().exists():
             last, self._file_number = self._path(), self._file_number + 1
         marker = self.folder / UNFINISHED_FILE
-        info = info_of(read_json(last)) if self._file_number else {"job": marker.exists() and read_json(marker)}
+        info: Json = info_of(read_json(last)) if self._file_number else {"job": marker.exists() and read_json(marker)}
         if not isinstance(info.get("job"), dict):
             raise InputError(f"{self.folder} holds no job to resume; choose another --out")
         for name, value in self._job.items():

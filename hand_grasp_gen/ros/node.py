@@ -175,7 +175,7 @@ class GraspGeneratorNode(LifecycleNode):
             if self.context.ok():
                 self._health.count_failure(f"no grasps: {self._explained(error)}")
 
-    async def _on_request(self, request: GenerateGrasps.Request, response: Response) -> Response:
+    async def _on_request(self, request: GenerateGrasps.Request, _: GenerateGrasps.Response) -> GenerateGrasps.Response:
         """It awaits the worker, so the executor goes on storing frames meanwhile."""
         answer = Future(executor=self.executor)
         answer.add_done_callback(lambda _: None)  # Scheduling this is what wakes the executor.

@@ -1,10 +1,10 @@
 """Points from other frames, through tf2."""
 
 import importlib.util
+import time
 from typing import Any
 
 import numpy as np
-from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.time import Time
 
@@ -36,9 +36,12 @@ class Transforms:
             raise RegionError(f"no transform from {source!r} to {target!r}: tf2_ros is not installed")
         import tf2_ros
 
-        stamp, timeout = Time.from_msg(image_header.stamp), Duration(seconds=_LOOKUP_TIMEOUT_S)
+        stamp, deadline_s = Time.from_msg(image_header.stamp), time.monotonic() + _LOOKUP_TIMEOUT_S
+        # tf2's own timeout may run on simulated time, and then never ends during a pause.
+        while not self._buffer.can_transform(target, source, stamp) and time.monotonic() < deadline_s:
+            time.sleep(0.01)
         try:
-            found = self._buffer.lookup_transform(target, source, stamp, timeout).transform
+            found = self._buffer.lookup_transform(target, source, stamp).transform
         except tf2_ros.TransformException as cause:
             raise RegionError(f"no transform from {source!r} to {target!r}: {cause}") from cause
         axis, shift = np.array([found.rotation.x, found.rotation.y, found.rotation.z]), found.translation

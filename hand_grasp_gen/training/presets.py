@@ -20,6 +20,7 @@ _PAPER: Values = {
     "weight_decay": 0.01,
     "warmup_steps": 0,
     "decay_share": 0.0,
+    "descriptor_weight": 2.0,  # The paper gives none. This makes the two losses about equal.
     "model": {
         "view": "image",
         "image_size_px": 256,

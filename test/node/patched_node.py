@@ -22,7 +22,7 @@ def short_of_memory(backend, pixels, noise):
     return sample(backend, pixels, noise)
 
 
-def lookup_transform(target, source, stamp, timeout):
+def lookup_transform(target, source, stamp):
     """The camera is 1 m above the origin of `map`, and looks straight down."""
     if source != "map":
         raise LookupError(f'"{source}" passed to lookupTransform does not exist')
@@ -33,7 +33,9 @@ def lookup_transform(target, source, stamp, timeout):
 if sys.argv[1] == "tf2":
     sys.modules["tf2_ros"] = SimpleNamespace(
         __spec__=ModuleSpec("tf2_ros", None),
-        Buffer=lambda node: SimpleNamespace(lookup_transform=lookup_transform),
+        Buffer=lambda node: SimpleNamespace(
+            can_transform=lambda _, source, stamp: source == "map", lookup_transform=lookup_transform
+        ),
         TransformListener=lambda buffer, node: None,
         TransformException=LookupError,
     )

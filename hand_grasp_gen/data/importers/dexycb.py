@@ -35,7 +35,7 @@ class _TupleLoader(yaml.SafeLoader):
     """The calibration files tag their lists as Python tuples."""
 
 
-_TupleLoader.add_constructor("tag:yaml.org,2002:python/tuple", _TupleLoader.construct_yaml_seq)
+_TupleLoader.add_constructor("tag:yaml.org,2002:python/tuple", _TupleLoader.construct_yaml_seq)  # type: ignore[type-var]
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class _ViewImporter:
         )
         if hand_mask.any():  # Still far from its grasp, so its outline tells nothing.
             rows, columns = np.nonzero(hand_mask)
-            (x, y), radius_px = (columns.mean(), rows.mean()), max(np.ptp(columns), np.ptp(rows), 8) / 2
+            (x, y), radius_px = (columns.mean(), rows.mean()), np.max([np.ptp(columns), np.ptp(rows), 8]) / 2
             grown = cv2.dilate(hand_mask.astype(np.uint8) * 255, np.ones((15, 15), np.uint8))
             rgb, removal = filled(rgb, grown, Region(x, y, radius_px, 0)), "filled"
         joints_m = transform_points(recording.camera_from_object, recording.joints_object_m)

@@ -55,7 +55,7 @@ def _hand(line: str, size_px: tuple[int, int], sides: dict[int, Side], default_s
     rows = numbers[_BOX_COLUMNS:].reshape(JOINT_COUNT, -1)
     if not abs(rows[:, :2]).max() <= _MAX_FRACTION:
         raise ValueError("its keypoints are not fractions of the image's size")
-    visibility = rows[:, 2] if rows.shape[1] == 3 else 2.0 * (rows >= 0).all(1)
+    visibility: np.ndarray = rows[:, 2] if rows.shape[1] == 3 else np.where((rows >= 0).all(1), 2.0, 0.0)
     keypoints = np.column_stack([(rows[:, :2] * size_px).round(4) * (visibility[:, None] > 0), visibility])
     return Hand(keypoints=keypoints.ravel().tolist(), side=sides.get(int(numbers[0]), default_side), split=split)
 

@@ -97,8 +97,8 @@ def shade(
 def rasterise_table(table_from_pixels: np.ndarray, bounds_m: np.ndarray, inverse_depth: np.ndarray) -> np.ndarray:
     """Write the plane z = 0 within (x min, y min, x max, y max) into the z-buffer, and return its uint8 mask."""
     mask, h = np.zeros(inverse_depth.shape, np.uint8), table_from_pixels
-    for y in range(mask.shape[0]):
-        for x in range(mask.shape[1]):
+    for y in range(inverse_depth.shape[0]):
+        for x in range(inverse_depth.shape[1]):
             inverse = h[2, 0] * x + h[2, 1] * y + h[2, 2]
             u, v = h[0, 0] * x + h[0, 1] * y + h[0, 2], h[1, 0] * x + h[1, 1] * y + h[1, 2]
             inside_x = bounds_m[0] * inverse < u < bounds_m[2] * inverse

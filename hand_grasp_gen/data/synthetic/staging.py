@@ -110,14 +110,14 @@ def stage(
     if reshape and rng.random() < _COMPOSITE_SHARE:
         anchors_m = outline_m[rng.integers(len(outline_m), size=3)]
         anchor_m = anchors_m[np.linalg.norm(anchors_m - joints_world_m.mean(0), axis=1).argmax()]
-        part = _tumbled(spare_meshes[rng.integers(len(spare_meshes))], anchor_m, rng.uniform(0.5, 1.3), rng)
+        part = _tumbled(spare_meshes[int(rng.integers(len(spare_meshes)))], anchor_m, rng.uniform(0.5, 1.3), rng)
         if _gap_m(part.outline_m(), joints_world_m) > _HAND_CLEARANCE_M / 2:
             target.append(part)
 
     clutter = []
     for _ in range(rng.choice([0, 0, 1, 2, 3])):
         centre_m = np.append(unit(rng.normal(size=2)) * rng.uniform(0.12, 0.3), 0)
-        other = _tumbled(spare_meshes[rng.integers(len(spare_meshes))], centre_m, rng.uniform(0.6, 1.1), rng)
+        other = _tumbled(spare_meshes[int(rng.integers(len(spare_meshes)))], centre_m, rng.uniform(0.6, 1.1), rng)
         other.world_from_mesh[2, 3] -= other.outline_m()[:, 2].min()
         if _gap_m(other.outline_m()[::3], np.vstack([joints_world_m, outline_m[::4]])) > 1.5 * _HAND_CLEARANCE_M:
             clutter.append(other)
