@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rosbags.rosbag2 import StoragePlugin, Writer
+from support import all_hands, refusal, run, skip_counts, table_scene
 
 from hand_grasp_gen import Camera, HandGraspError, Region, Target, read_photo
 from hand_grasp_gen.data import writer as writer_module
@@ -18,7 +19,6 @@ from hand_grasp_gen.data.messages import camera_info_fields
 from hand_grasp_gen.data.region_table import read_region_table
 from hand_grasp_gen.images.photos import write_image
 from hand_grasp_gen.inference import bulk
-from support import all_hands, refusal, run, skip_counts, table_scene
 
 WHERE = ("--region", 178, 120, 36, 0, "--count", 2)
 CLEAN = "image,x,y,radius,degrees,side\na.png,170.5,120,36,90,left\nsub/b.png,160,110.25,,,\n"
@@ -44,7 +44,8 @@ def by_source(folder):
         CLEAN.replace("\n", "\r").upper().replace("A.PNG", "a.png").replace("SUB/B.PNG", "sub\\b.png"),
         "sep=;\n" + CLEAN.replace(",", ";").replace("0.", "0,"),
         "Mugs, second day\n,,\n\n" + CLEAN.replace(",", "\t").replace("\nsub", "\n\t\t\n\nsub"),
-        'Side,Notes,"File name", X (px), Y (px),Radius,Arm angle (deg)\nL,"a, b",a.png,"170,5",120,36,90°\n,,sub/b.png,160,"110,25"',
+        'Side,Notes,"File name", X (px), Y (px),Radius,Arm angle (deg)\n'
+        'L,"a, b",a.png,"170,5",120,36,90°\n,,sub/b.png,160,"110,25"',
     ],
 )
 def test_a_table_as_spreadsheets_save_it(tmp_path, text):
@@ -70,6 +71,12 @@ def test_an_ambiguous_table_names_the_cause(tmp_path, text, cause):
     (tmp_path / "regions.csv").write_text(text)
     with pytest.raises(HandGraspError, match=cause):
         read_region_table(tmp_path / "regions.csv")
+
+
+@pytest.mark.parametrize("number", ["1,385.5", "1.385,5", "1\xa0385,5", "1'385.5", "1.3855E+03"])
+def test_thousands_that_cannot_be_misread(tmp_path, number):
+    (tmp_path / "regions.csv").write_bytes(f"image;x;y;radius\na.png;{number};5;NaN".encode())
+    assert read_region_table(tmp_path / "regions.csv")[0].target == Target(1385.5, 5)
 
 
 @given(st.text('a1,;.-e"\n\r\0 ', max_size=30))

@@ -7,11 +7,11 @@ import yaml
 from pycocotools.coco import COCO
 from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
+from support import ROOT, all_hands, refusal, run
 
 from hand_grasp_gen import HandGraspError, read_photo
 from hand_grasp_gen.data.dataset import read_pictures
 from hand_grasp_gen.images.openpose import draw_openpose
-from support import ROOT, all_hands, refusal, run
 
 URDF, RETARGETING = (ROOT / "docs/examples" / f"small_hand.{suffix}" for suffix in ("urdf", "yml"))
 

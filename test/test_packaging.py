@@ -8,11 +8,11 @@ import zipfile
 
 import yaml
 from catkin_pkg.package import parse_package
+from support import PHOTO, REGION_FLAGS, ROOT
 
 from hand_grasp_gen import __version__
 from hand_grasp_gen.cli.main import COMMANDS
 from hand_grasp_gen.ros.settings import NodeSettings
-from support import PHOTO, REGION_FLAGS, ROOT
 
 
 def test_the_manifests_are_valid_and_share_the_version():

@@ -12,6 +12,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
+from support import TINY, all_hands, flat_keypoints, random_hands_m, random_hands_px, refusal, run, skip_counts
 
 from hand_grasp_gen import HAND, HandGraspError, Region
 from hand_grasp_gen.benchmarks.context import textured_image
@@ -22,7 +23,6 @@ from hand_grasp_gen.data.importers.pickles import read_array_pickle
 from hand_grasp_gen.files import write_bytes, write_json
 from hand_grasp_gen.geometry.camera import camera_matrix_of, project
 from hand_grasp_gen.images.photos import write_depth, write_image
-from support import TINY, all_hands, flat_keypoints, random_hands_m, random_hands_px, refusal, run, skip_counts
 
 SKIN, MARK = (255, 0, 255), (0, 255, 0)
 SEQUENCE = "ZY20210800004/H4/C2/N14/S71/s03/T2"

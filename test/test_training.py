@@ -163,7 +163,7 @@ def test_fine_tuning_by_a_yaml_file_starts_from_the_shipped_model(dataset, gener
 def test_without_data_it_makes_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run("train", "--steps", 1, *TINY)
-    assert (tmp_path / "runs/model/synthetic/grasps.npz").is_file()
+    assert list(tmp_path.glob("runs/model/synthetic/*/grasps.npz"))
     assert GraspGenerator.load(tmp_path / "runs/model", backend="torch").config.predicts_depth
 
 
@@ -183,7 +183,11 @@ def test_undeclared_mano_order_or_millimetres_are_refused(dataset, grasps3d, tmp
     def reorder(_, annotation):
         annotation["keypoints"] = np.reshape(annotation["keypoints"], (21, 3))[MANO_ORDER].ravel().tolist()
 
-    out = ("--out", tmp_path / "model")
+    def to_millimetres(_, annotation):
+        annotation["joints_camera"] = (1000 * np.array(annotation["joints_camera"])).tolist()
+
+    out = (*TINY, "--steps", 1, "--out", tmp_path / "model")
+    assert "metres" in refusal(capsys, "train", "--data", edited(dataset, tmp_path / "mm", to_millimetres), *out)
     assert "MANO order" in refusal(capsys, "train", "--data", edited(dataset, tmp_path / "mano", reorder), *TINY, *out)
     arrays = dict(np.load(grasps3d / "grasps.npz"))
     for joints, cause in (

@@ -51,7 +51,7 @@ def reporting_errors(run: Callable[[], object]) -> int:
     return 1
 
 
-def _run(words: Sequence[str]) -> None:
+def parse(words: Sequence[str]) -> argparse.Namespace:
     parser = _Parser("hand-grasp-gen", description="Human grasps as 21 keypoints, sampled from a camera image.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -61,7 +61,11 @@ def _run(words: Sequence[str]) -> None:
             module = import_module(f"{__package__}.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    arguments = parser.parse_args(words)
+    return parser.parse_args(words)
+
+
+def _run(words: Sequence[str]) -> None:
+    arguments = parse(words)
     logging.basicConfig(format="%(message)s")
     arguments.run(arguments)
 

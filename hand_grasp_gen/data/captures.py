@@ -97,7 +97,7 @@ def _matching_names(folder: Path, wanted: list[str]) -> dict[str, str]:
     """Tables often hold a name in another letter case, or with more or fewer of its folders."""
 
     def key(name: str) -> str:
-        return unicodedata.normalize("NFC", name).casefold()
+        return unicodedata.normalize("NFKC", name).casefold()
 
     inexact = [name for name in wanted if not (folder / name).is_file()]
     files_by_base = defaultdict(list)

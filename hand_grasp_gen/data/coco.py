@@ -60,6 +60,11 @@ def info_of(document: Json) -> Json:
     return info if isinstance(info := document.get("info"), dict) else {}
 
 
+def id_text(value: object) -> str:
+    """Tools write the same id as 7, 7.0 and "7"."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def side_in_name(name: object) -> Side | None:
     """The side that a class such as `left_hand` names."""
     sides = [side for side in SIDES if side in str(name).lower()]
@@ -80,9 +85,9 @@ def annotations_by_image(document: Any, path: Path) -> Iterator[tuple[Picture, l
             raise InputError(f"{path}: image {number} needs an id of its own, and has {picture.id}")
         entries[str(picture.id)] = picture, []
     for number, annotation in enumerate(document["annotations"], 1):
-        if not isinstance(annotation, dict) or str(annotation.get("image_id")) not in entries:
+        if not isinstance(annotation, dict) or id_text(annotation.get("image_id")) not in entries:
             raise InputError(f"{path}: the image_id of annotation {number} is no image's id")
-        entries[str(annotation["image_id"])][1].append(annotation)
+        entries[id_text(annotation["image_id"])][1].append(annotation)
     yield from entries.values()
 
 
@@ -90,14 +95,14 @@ def pictures_of(document: Any, path: Path, default_side: Side = "right") -> Iter
     """A document's pictures with their hands, also those of COCO-WholeBody. Paths are as written."""
     categories = document.get("categories") if isinstance(document, dict) else None
     category_sides = {
-        str(category.get("id")): side_in_name(category.get("name"))
+        id_text(category.get("id")): side_in_name(category.get("name"))
         for category in (categories if isinstance(categories, list) else [])
         if isinstance(category, dict)
     }
     for picture, annotations in annotations_by_image(document, path):
         hands = []
         for annotation in annotations:
-            side = category_sides.get(str(annotation.get("category_id"))) or default_side
+            side = category_sides.get(id_text(annotation.get("category_id"))) or default_side
             for fields in _hand_fields(annotation):
                 given = {name: value for name, value in fields.items() if value not in (None, [], "")}
                 hands.append(validated(Hand, {"side": side} | given, f"{path}, annotation {annotation.get('id')}"))

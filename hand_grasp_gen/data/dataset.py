@@ -9,7 +9,7 @@ import numpy as np
 
 from hand_grasp_gen.data.coco import is_coco, pictures_of
 from hand_grasp_gen.data.picture_store import PictureStore
-from hand_grasp_gen.data.records import Hand, Picture
+from hand_grasp_gen.data.records import CHECKED_HANDS, Hand, Picture, check_hands
 from hand_grasp_gen.data.skips import Skips
 from hand_grasp_gen.data.splits import held_out_hashes, name_hash
 from hand_grasp_gen.errors import InputError, unknown_name
@@ -67,6 +67,8 @@ class Dataset:
         self._groups = np.array(groups)
         if not len(self._store):
             raise InputError(self.skips.explain(f"the data set {path} has no usable hand"))
+        spread = (self.sample(row)[1] for row in range(0, len(groups), 1 + len(groups) // CHECKED_HANDS))
+        check_hands([hand for hand in spread if hand.keypoints], path)
         for line in self.skips.lines():
             logging.getLogger(__name__).warning(line)
 

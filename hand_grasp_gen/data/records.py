@@ -10,11 +10,13 @@ from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.camera import Camera, camera_matrix_of, relative_depths
 from hand_grasp_gen.geometry.grasps import Grasps
 from hand_grasp_gen.geometry.lifting import DistanceSource
+from hand_grasp_gen.geometry.plausibility import check_joint_order, check_metric_hands
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import HAND, JOINT_COUNT, Side
 from hand_grasp_gen.images.photos import read_depth, read_mask, read_photo
 
 _SPLIT_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+CHECKED_HANDS = 500
 _MIN_HAND_SIZE_PX = 2.0
 
 
@@ -40,6 +42,7 @@ def _triples(values: Any) -> Any:
     return np.column_stack([rows, np.full(JOINT_COUNT, 2)])[:, :3].ravel().tolist()
 
 
+Id = Annotated[int | str | None, BeforeValidator(lambda v: int(v) if isinstance(v, float) and v.is_integer() else v)]
 _PER_JOINT = Field(min_length=JOINT_COUNT, max_length=JOINT_COUNT)
 
 
@@ -48,7 +51,7 @@ class _Record(BaseModel):
 
 
 class Hand(_Record):
-    id: int | str | None = None
+    id: Id = None
     keypoints: Annotated[list[float], BeforeValidator(_triples)] | None = None
     side: Annotated[Side, BeforeValidator(_lower)] = "right"
     region: tuple[float, float, float, float] | None = None
@@ -61,7 +64,7 @@ class Hand(_Record):
     score: float | None = None
     seed: int | None = None
     model: str | None = None
-    target: int | str | None = None
+    target: Id = None
     scale_source: DistanceSource | None = None
     through_table: bool | None = None
 
@@ -100,7 +103,7 @@ class Hand(_Record):
 class Picture(_Record):
     """In memory its paths can be opened as they are; in a file they are relative to that file's folder."""
 
-    id: int | str | None = None
+    id: Id = None
     file_name: str
     width: int = 0
     height: int = 0
@@ -152,6 +155,13 @@ class Picture(_Record):
             return relative_depths(joints_m, radius_px, camera_matrix_of(*self.intrinsics))
         focal_px = hand.keypoints_px.std(0).sum() / (joints_m[:, :2] / joints_m[:, 2:]).std(0).sum()
         return relative_depths(joints_m, radius_px, camera_matrix_of(focal_px, focal_px, 0, 0))
+
+
+def check_hands(hands: list[Hand], source: object) -> None:
+    """Raise if these fully labelled hands are in another joint order or unit."""
+    check_joint_order(np.reshape([hand.keypoints_px for hand in hands], (-1, JOINT_COUNT, 2)), source)
+    if joints_m := [hand.joints_camera for hand in hands if hand.joints_camera]:
+        check_metric_hands(np.array(joints_m), f"joints_camera in {source}")
 
 
 def camera_fields(camera: Camera | None) -> dict[str, Any]:

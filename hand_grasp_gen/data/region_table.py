@@ -31,10 +31,11 @@ _SPELLINGS = {
     "bottom": "bottom y2 ymax",
 }
 _COLUMN_OF = {spelling: column for column, spellings in _SPELLINGS.items() for spelling in spellings.split()}
-_EMPTY = ("", "-", "na", "n/a", "#n/a", "null", "none", "auto")
+_EMPTY = ("", "-", "na", "n/a", "nan", "#n/a", "null", "none", "auto")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 # Numbers that would also be pixels of an image if their mark grouped thousands.
 _GROUPED = re.compile(r"[+-]?([1-9]|[12]\d|3[01])[.,]\d{3}")
+_SURELY_GROUPED = re.compile(r"\d{1,3}((?P<spaces>[\s'])\d{3}([.,]\d+)?|(?P<mark>[.,])\d{3}(?!(?P=mark))[.,]\d+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +77,8 @@ def _number(text: str, column: str, decimal_marks: set[str]) -> float | None:
     cleaned = text.lower().replace("\N{MINUS SIGN}", "-").removesuffix("°").removesuffix("px").strip()
     if cleaned in _EMPTY:
         return None
+    if grouped := _SURELY_GROUPED.fullmatch(cleaned):
+        return float(cleaned.replace(grouped["spaces"] or grouped["mark"], "").replace(",", "."))
     if not _NUMBER.fullmatch(cleaned):
         raise InputError(f"{column} is {text!r}, which is not a plain number")
     mark = "," if "," in cleaned else "."

@@ -1,5 +1,6 @@
 """f-FID: the Fréchet distance between Gaussians that are fitted to the descriptors of two sets of poses."""
 
+import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ class Gaussian:
                 products.addmm_(rows.T, rows)
         if count < 2:
             raise InputError(f"a covariance needs at least 2 poses, not {count}")
-        if not (total.isfinite().all() and products.isfinite().all()):
+        if not math.isfinite(total.sum() + products.trace()):
             raise InputError("the descriptor gave values that are not finite")
         shift = total / count
         if pending:  # With no more rows than features, the rows are the smaller description.

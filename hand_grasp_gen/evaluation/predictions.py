@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hand_grasp_gen.data.coco import is_coco
+from hand_grasp_gen.data.coco import id_text, is_coco
 from hand_grasp_gen.data.records import Hand
 from hand_grasp_gen.data.skips import Skips
 from hand_grasp_gen.errors import InputError
@@ -28,7 +28,7 @@ def read_predictions(path: Path, cases: list[Case], skips: Skips) -> dict[int, n
     for number, entry in enumerate(entries, 1):
         source = f"{path}, entry {number}"
         field = "annotation_id" if "annotation_id" in entry else "image_id"
-        key = field, str(entry.get(field))
+        key = field, id_text(entry.get(field))
         if uses[key] > 1:
             raise InputError(
                 f"{source}: {uses[key]} annotations have the {field} {key[1]}; give a unique annotation_id"

@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, overload
 
 import numpy as np
@@ -19,17 +20,25 @@ _GAP_SOFTENING = 3e-4
 _SIGN_FADE = 0.01
 
 
+@cache
+def _indices(bones: tuple[Bone, ...]) -> np.ndarray:
+    return np.array(bones, np.int64).reshape(-1, 2).T.copy()
+
+
 def _vectors(poses: Tensor, bones: Sequence[Bone]) -> Tensor:
     """(bones, D, N). With the poses last, picking joints copies whole rows, which is several times faster."""
     joints = poses.permute(1, 2, 0).contiguous()
-    starts, ends = torch.as_tensor(np.array(bones, np.int64).reshape(-1, 2).T, device=poses.device)
-    return joints.index_select(0, ends) - joints.index_select(0, starts)
+    starts, ends = torch.from_numpy(_indices(tuple(bones))).to(poses.device)
+    return joints.index_select(0, ends).sub_(joints.index_select(0, starts))
 
 
 def _lengths(vectors: Tensor) -> Tensor:
     """(bones, D, N) to (N, bones). The floor keeps the gradient finite at a length of zero."""
-    squares = (vectors * vectors).sum(1)
-    return (squares.clamp(min=torch.finfo(squares.dtype).tiny) if squares.requires_grad else squares).sqrt().T
+    first, *others = vectors.unbind(1)
+    squares = first * first
+    for other in others:
+        squares.addcmul_(other, other)
+    return (squares.clamp(min=torch.finfo(squares.dtype).tiny).sqrt() if squares.requires_grad else squares.sqrt_()).T
 
 
 def identity(poses: Tensor, skeleton: Skeleton = HAND) -> Tensor:
@@ -47,10 +56,14 @@ def geometric(poses: Tensor, skeleton: Skeleton = HAND) -> Tensor:
     spokes = [(skeleton.root, joint) for joint in range(skeleton.joint_count) if joint != skeleton.root]
     phalanges = skeleton.bones if skeleton.phalanges is None else skeleton.phalanges
     pairs = [(inner, outer) for inner in phalanges for outer in phalanges if inner[1] == outer[0]]
-    poses_3d = torch.nn.functional.pad(poses, (0, 3 - poses.shape[-1]))
-    inner, outer = (_vectors(poses_3d, [pair[end] for pair in pairs]) for end in (0, 1))
-    sines = _lengths(torch.linalg.cross(inner, outer, dim=1)) / (_lengths(inner) * _lengths(outer)).clamp(min=1e-12)
-    return torch.cat([_lengths(_vectors(poses, [*spokes, *phalanges])), sines], dim=1)
+    vectors = _vectors(poses, [*spokes, *phalanges, *(pair[end] for end in (0, 1) for pair in pairs)])
+    sizes = [len(spokes) + len(phalanges), len(pairs), len(pairs)]
+    (_, inner, outer), (lengths, inner_lengths, outer_lengths) = vectors.split(sizes), _lengths(vectors).split(sizes, 1)
+    if poses.shape[-1] == 2:
+        crosses = (inner[:, 0] * outer[:, 1] - inner[:, 1] * outer[:, 0]).abs().T
+    else:
+        crosses = _lengths(torch.linalg.cross(inner, outer, dim=1))
+    return torch.cat([lengths, crosses / (inner_lengths * outer_lengths).clamp(min=1e-12)], dim=1)
 
 
 def spectral(poses: Tensor, skeleton: Skeleton = HAND) -> Tensor:

@@ -22,10 +22,10 @@ _TOUCH_SCALE_M = 0.04
 # Fingers close around the sides of an object, a little behind the face that the camera sees.
 _BEHIND_FACE_M = 0.015
 _SIZE_WEIGHT, _SIZE_SCALE = 1.6, 0.2
-_MAX_SURFACE_POINTS = 192
+_MAX_SURFACE_POINTS = 128
 # Factors on the hand-size distance: regions are often drawn several times too large or too small.
-_COARSE_FACTORS = np.geomspace(1 / 4, 4, 49, dtype=np.float32)
-_FINE_FACTORS = np.geomspace(0.96, 1 / 0.96, 9, dtype=np.float32)
+_COARSE_FACTORS = np.geomspace(1 / 4, 4, 25, dtype=np.float32)
+_FINE_FACTORS = np.geomspace(0.92, 1 / 0.92, 17, dtype=np.float32)
 _CHUNK = 32
 
 
@@ -93,14 +93,17 @@ def _distance_factors(joints_m: np.ndarray, around: Surroundings) -> np.ndarray:
     points_m, tips_m = around.object_points_m, joints_m[:, FINGERTIPS].astype(np.float32)
     points_m = points_m[np.linspace(0, len(points_m) - 1, min(len(points_m), _MAX_SURFACE_POINTS)).astype(int)]
     points_m = points_m * (1 + _BEHIND_FACE_M / np.linalg.norm(points_m, axis=1, keepdims=True))
-    # |factor * tip - point|^2 as one product, with the points on the first axis, where a minimum is fast.
+    # |factor * tip - point|^2 as products, with the points on an outer axis, where a minimum is fast. There is one
+    # product for each hand: a single large one would wake BLAS's threads, which then spin against the sampler's.
     point_terms = np.column_stack([-2 * points_m, (points_m**2).sum(1)]).astype(np.float32)
     best = np.ones((len(tips_m), 1), np.float32)
     for steps in (_COARSE_FACTORS, _FINE_FACTORS):
         factors = best * steps
         moved_m = factors[..., None, None] * tips_m[:, None]
-        tip_terms = np.concatenate([moved_m, np.ones_like(moved_m[..., :1])], axis=-1).reshape(-1, 4)
-        squares = (point_terms @ tip_terms.T).min(0).reshape(moved_m.shape[:-1]) + (moved_m**2).sum(-1)
+        tip_terms = np.concatenate([moved_m, np.ones_like(moved_m[..., :1])], axis=-1).reshape(len(tips_m), -1, 4)
+        squares = (point_terms @ tip_terms.transpose(0, 2, 1).copy()).min(1).reshape(moved_m.shape[:-1]) + (
+            moved_m**2
+        ).sum(-1)
         # The logarithm forgives a fingertip that is hidden behind the object or stands off it.
         costs = np.log1p(squares.clip(0) / _TOUCH_SCALE_M**2) @ _TIP_WEIGHTS
         costs += _SIZE_WEIGHT * np.log1p((np.log(factors) / _SIZE_SCALE) ** 2)

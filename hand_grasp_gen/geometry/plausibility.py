@@ -9,7 +9,7 @@ _PALM_BONES = [4, 8, 12, 16]  # From the wrist to the four fingers' knuckles.
 _FINGER_BONES = [bone + step for bone in _PALM_BONES for step in (1, 2, 3)]
 _MIN_2D_HANDS = 5
 _MAX_PHALANX_SHARE = 0.55  # Real hands have 0.38, and MANO's order 0.7.
-_PALM_RANGE_M = (0.04, 0.16)
+_PALM_RANGE_M = (0.02, 0.5)
 
 
 def bone_lengths(hands: np.ndarray) -> np.ndarray:

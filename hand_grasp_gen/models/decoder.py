@@ -35,15 +35,10 @@ class TimeEmbedding(nn.Sequential):
         return super().forward(features.to(next(self.parameters()).dtype))
 
 
-def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """(B, heads, tokens, D) inputs to (B, tokens, heads * D)."""
-    return functional.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
-
-
 class _Layer(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self._scale = heads, (width // heads) ** -0.5
         self.self_norm, self.cross_norm, self.mlp_norm = (nn.LayerNorm(width) for _ in range(3))
         self.self_in, self.self_out = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.cross_query, self.cross_out = nn.Linear(width, width), nn.Linear(width, width)
@@ -53,15 +48,21 @@ class _Layer(nn.Module):
     def _split(self, tokens: Tensor, parts: int) -> tuple[Tensor, ...]:
         return tokens.unflatten(-1, (parts, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind(0)
 
+    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """(B, heads, tokens, D) inputs to (B, tokens, heads * D). A given scale keeps shape arithmetic out of ONNX."""
+        return (
+            functional.scaled_dot_product_attention(queries, keys, values, scale=self._scale).transpose(1, 2).flatten(2)
+        )
+
     def keys_and_values(self, image_tokens: Tensor) -> tuple[Tensor, ...]:
         return self._split(self.cross_key_value(image_tokens), 2)
 
     def forward(self, joints: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        among_joints = _attend(*self._split(self.self_in(self.self_norm(joints)).flatten(0, 1), 3))
+        among_joints = self._attend(*self._split(self.self_in(self.self_norm(joints)).flatten(0, 1), 3))
         joints = joints + self.self_out(among_joints).view_as(joints)
         # All hands of an image form one long query, so its keys and values are never copied.
         (queries,) = self._split(self.cross_query(self.cross_norm(joints)).flatten(1, 2), 1)
-        joints = joints + self.cross_out(_attend(queries, keys, values)).view_as(joints)
+        joints = joints + self.cross_out(self._attend(queries, keys, values)).view_as(joints)
         return joints + self.mlp(self.mlp_norm(joints))
 
 

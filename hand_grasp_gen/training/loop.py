@@ -68,6 +68,8 @@ def train(settings: TrainingSettings, folder: Path, resume: bool = False) -> Non
     with progress, _stop_requests() as stop_requested:
         for batch in progress:
             if isinstance(batch, InputError):
+                if history and accelerator.is_main_process:
+                    _checkpoint(folder, state, validation, history)
                 raise batch
             losses = objective({name: tensor.to(accelerator.device) for name, tensor in batch.items()})
             accelerator.backward(sum(losses.values()))

@@ -51,6 +51,6 @@ def fine_tuning_values(config: ModelConfig) -> Values:
 
 
 def find_preset(name: str) -> Values:
-    if name not in PRESETS:
+    if name.lower() not in PRESETS:
         raise InputError(unknown_name("preset", name, PRESETS))
-    return PRESETS[name]
+    return PRESETS[name.lower()]

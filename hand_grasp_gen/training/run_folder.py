@@ -12,6 +12,7 @@ from hand_grasp_gen.images.photos import write_image
 from hand_grasp_gen.training.settings import TrainingSettings
 
 RUN_FORMAT_VERSION = 1
+SYNTHETIC_FOLDER = "synthetic"
 SETTINGS_FILE, CHECKPOINT_FILE, LOG_FILE = "training.json", "checkpoint.safetensors", "log.jsonl"
 
 
@@ -28,7 +29,9 @@ def stored_settings(folder: Path) -> TrainingSettings:
 def check_run_folder(folder: Path, settings: TrainingSettings, resume: bool) -> None:
     """Raise unless the folder is free or, to resume, holds this same run."""
     if not resume:
-        refuse_existing(folder, remedy="choose another --out, or continue that run with --resume")
+        # A run that stopped before its first checkpoint holds no work that a new start would lose.
+        if folder.is_file() or any(path.name not in (SETTINGS_FILE, SYNTHETIC_FOLDER) for path in folder.glob("[!.]*")):
+            refuse_existing(folder, remedy="choose another --out, or continue that run with --resume")
         return
     # Paths may move, and a run may go on on another machine.
     free_to_change = {

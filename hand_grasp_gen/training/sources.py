@@ -11,25 +11,28 @@ from hand_grasp_gen.data.splits import held_out
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.training.examples import ExampleSource
 from hand_grasp_gen.training.latent_cache import CachedLatents
+from hand_grasp_gen.training.run_folder import SYNTHETIC_FOLDER
 from hand_grasp_gen.training.settings import TrainingSettings
 from hand_grasp_gen.training.stored_examples import StoredExamples
 from hand_grasp_gen.training.validation import VALIDATION_EXAMPLES
 
 # A trial run of a few steps should not wait minutes for objects that it will never see.
-_OBJECTS_PER_STEP = 4
+_TRIAL_STEPS, _TRIAL_OBJECTS = 100, 9
 
 
 def open_sources(settings: TrainingSettings, folder: Path) -> tuple[ExampleSource, ExampleSource]:
-    data = settings.data or _synthesised_grasps(folder / "synthetic", settings)
+    data = settings.data or _synthesised_grasps(folder / SYNTHETIC_FOLDER, settings)
     return _rendered_sources(data, settings) if holds_grasps3d(data) else _stored_sources(data, settings)
 
 
 def _synthesised_grasps(folder: Path, settings: TrainingSettings) -> Path:
     from hand_grasp_gen.data.synthesis.synthesise import DEFAULT_OBJECT_COUNT, synthesise
 
+    object_count = _TRIAL_OBJECTS if settings.steps <= _TRIAL_STEPS else DEFAULT_OBJECT_COUNT
+    folder /= f"{object_count}_objects_seed_{settings.seed}"
     with PartialState().main_process_first():
         if not holds_grasps3d(folder):
-            synthesise(folder, min(settings.steps * _OBJECTS_PER_STEP, DEFAULT_OBJECT_COUNT), seed=settings.seed)
+            synthesise(folder, object_count, seed=settings.seed)
     return folder
 
 

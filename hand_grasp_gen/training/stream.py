@@ -8,7 +8,6 @@ from torch import Tensor
 from torch.utils.data import Dataset, default_collate
 
 from hand_grasp_gen.errors import InputError
-from hand_grasp_gen.geometry.plausibility import check_joint_order
 from hand_grasp_gen.geometry.skeleton import JOINT_COUNT
 from hand_grasp_gen.models.config import TRAIN_TIMESTEPS
 from hand_grasp_gen.training.examples import ExampleSource
@@ -23,9 +22,7 @@ def typical_poses(source: ExampleSource, seed: int) -> np.ndarray:
     """Random poses of the source, to fit the prior with and to show the critic as decoys."""
     rng = np.random.default_rng([seed, _TYPICAL])
     rows = rng.integers(len(source), size=min(_TYPICAL_POSE_COUNT, _POSES_PER_ROW * len(source)))
-    poses = np.array([source.pose(row, rng) for row in rows], np.float32)
-    check_joint_order(poses[..., :2], "the training data")
-    return poses
+    return np.array([source.pose(row, rng) for row in rows], np.float32)
 
 
 @lru_cache(maxsize=2)

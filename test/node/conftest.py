@@ -12,6 +12,7 @@ os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 try:
     # From the repository's root, the unbuilt source folder imports as an empty package; its classes do not.
     import rclpy
+
     from hand_grasp_gen_msgs.msg import HandGrasp  # noqa: F401
 except ImportError:
     if os.environ.get("HAND_GRASP_GEN_REQUIRE_ROS"):

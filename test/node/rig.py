@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from hand_grasp_gen_msgs.msg import TargetRegion
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
@@ -14,6 +13,7 @@ from sensor_msgs.msg import Image
 from hand_grasp_gen.ros.client import executable_command, node_process, spin_until
 from hand_grasp_gen.ros.outputs import image_message
 from hand_grasp_gen.ros.probe import Probe
+from hand_grasp_gen_msgs.msg import TargetRegion
 
 
 def region_message(region, **fields):

@@ -1,12 +1,12 @@
 """Needs `launch`, which comes with a ROS install and is not among the wheels."""
 
 import pytest
-from hand_grasp_gen_msgs.srv import GenerateGrasps
+from support import PHOTO, REGION, ROOT
 
 from hand_grasp_gen.ros.client import spin_until
 from hand_grasp_gen.ros.probe import Probe
+from hand_grasp_gen_msgs.srv import GenerateGrasps
 from node.rig import region_message
-from support import PHOTO, REGION, ROOT
 
 # Plain `launch` would find this repository's folder of that name.
 actions = pytest.importorskip("launch.actions", reason="launch is not installed")

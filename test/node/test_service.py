@@ -4,20 +4,20 @@ from array import array
 
 import numpy as np
 import pytest
-from hand_grasp_gen_msgs.msg import HandGrasp, HandGraspArray, TargetRegion
-from hand_grasp_gen_msgs.srv import GenerateGrasps
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.serialization import deserialize_message
 from rosbags.highlevel import AnyReader
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
+from support import REGION, all_hands, run, table_scene
 
 from hand_grasp_gen import Region, Target
 from hand_grasp_gen.ros.camera_player import camera_info_message
 from hand_grasp_gen.ros.outputs import image_message
 from hand_grasp_gen.ros.settings import NodeSettings
+from hand_grasp_gen_msgs.msg import HandGrasp, HandGraspArray, TargetRegion
+from hand_grasp_gen_msgs.srv import GenerateGrasps
 from node.rig import keypoints_of, region_message, running
-from support import REGION, all_hands, run, table_scene
 
 Response = GenerateGrasps.Response
 HEADER = Header(frame_id="colour")

@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, PointStamped, PoseStamped
-from hand_grasp_gen_msgs.msg import HandGrasp, HandGraspArray, TargetRegion
-from hand_grasp_gen_msgs.srv import GenerateGrasps
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
+from support import REGION, table_scene
 from visualization_msgs.msg import MarkerArray
 
 from hand_grasp_gen import Target
@@ -23,8 +22,9 @@ from hand_grasp_gen.ros.client import executable_command, node_process
 from hand_grasp_gen.ros.measurements import resident_mb
 from hand_grasp_gen.ros.outputs import image_message
 from hand_grasp_gen.ros.sampling import Result
+from hand_grasp_gen_msgs.msg import HandGrasp, HandGraspArray, TargetRegion
+from hand_grasp_gen_msgs.srv import GenerateGrasps
 from node.rig import keypoints_of, region_message
-from support import REGION, table_scene
 
 Response = GenerateGrasps.Response
 RGB, DEPTH_M, _, BLOCK = table_scene()

@@ -9,15 +9,13 @@ import numpy as np
 from hand_grasp_gen.data.importers.hand_removal import filled, patch_around
 from hand_grasp_gen.data.jobs import run_job
 from hand_grasp_gen.data.picture_store import PictureStore
-from hand_grasp_gen.data.records import Hand, Picture
+from hand_grasp_gen.data.records import CHECKED_HANDS, Hand, Picture, check_hands
 from hand_grasp_gen.data.skips import Skips
 from hand_grasp_gen.data.splits import name_hash, split_of_group
 from hand_grasp_gen.data.writer import DatasetWriter, Outcome, store_images
 from hand_grasp_gen.errors import InputError
-from hand_grasp_gen.geometry.plausibility import check_joint_order, check_metric_hands
 from hand_grasp_gen.geometry.region import Region
 
-_CHECKED_HANDS = 2000
 _MAX_NORMALISED = 1.5
 
 
@@ -74,12 +72,9 @@ def import_photos(
         if hands:
             index.append(picture.model_copy(update={"hands": hands}))
             groups |= {_group(picture, hand) for hand in hands if not hand.split}
-            checked += [hand for hand in hands if hand.labelled.all() and len(checked) < _CHECKED_HANDS]
+            checked += [hand for hand in hands if hand.labelled.all() and len(checked) < CHECKED_HANDS]
         elif not picture.hands:
             skips.add("no hand", picture.file_name)
-    if checked:
-        check_joint_order(np.array([hand.keypoints_px for hand in checked]), "the keypoints")
-    if joints_m := [hand.joints_camera for hand in checked if hand.joints_camera]:
-        check_metric_hands(np.array(joints_m), "joints_camera")
+    check_hands(checked, "the labels")
     importer = _PhotoImporter(writer.folder, index, split_of_group(groups), shows_hands)
     run_job(writer, importer, range(len(index)), workers, skips)
