@@ -130,3 +130,15 @@ def test_the_benchmark_times_the_tuned_path_beside_the_loop(tiny_model, tmp_path
     run("benchmark", "python", "--model", tiny_model, "--seconds", 0.01, "--out", tmp_path)
     cases = [row["case"] for row in json.loads((tmp_path / "python.json").read_text())["rows"]]
     assert cases[:2] == ["16 grasps, VGA", "plain loop, 50 steps"]
+
+
+def test_the_standard_inception_is_loaded_and_fed_as_torch_fidelity_expects(monkeypatch):
+    """Its real network, with its initial weights in place of the download."""
+    inception = pytest.importorskip("torch_fidelity.feature_extractor_inceptionv3", reason="needs the inception extra")
+    urls = []
+    monkeypatch.setattr(inception, "load_state_dict_from_url", lambda url, **_: urls.append(url))
+    monkeypatch.setattr(inception.FeatureExtractorInceptionV3, "load_state_dict", lambda *_: None)
+    features = vanilla_fid.drawing_features(random_hands_px(2, centre_px=0, pixels_per_m=11), "inception", True)
+    vanilla_fid._feature_network.cache_clear()
+    assert (features.shape, len(urls)) == ((2, 2048), 1)
+    assert (features[0] != features[1]).any()
