@@ -45,7 +45,7 @@ setup(
         "onnx>=1.16",
         "onnxruntime>=1.18",
         "opencv-python-headless>=4.6",
-        "pillow>=10.2",
+        "pillow>=11",
         "platformdirs>=3",
         "pydantic>=2.8",
         "pyyaml>=6",

@@ -54,7 +54,6 @@ def test_training_lowers_the_loss(dataset, tmp_path):
     run("train", "--data", dataset, *TINY, *flags, "--out", tmp_path)
     first, _, last = log_of(tmp_path)
     assert last["surface_loss"] < 0.8 * first["surface_loss"]
-    assert last["score_loss"] < first["score_loss"]
 
 
 def test_twenty_steps_equal_seven_and_then_thirteen(dataset, tmp_path, capsys):

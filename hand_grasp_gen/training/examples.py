@@ -11,7 +11,7 @@ from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.models.network import SURFACE_STRIDE
 
 _LOOSE_SHARE = 0.25
-_MISSED_SHARE, _TURNED_SHARE = 0.09, 0.4
+_MISSED_SHARE, _TURNED_SHARE = 0.07, 0.4
 
 
 @dataclass(frozen=True)

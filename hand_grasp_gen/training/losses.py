@@ -30,14 +30,16 @@ class Objective(nn.Module):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         encoding = self.network.encode(batch["pixels"])
         losses = self._denoising_losses(batch, encoding)
+        own_poses = batch["decoys"][:, :0]
         if self._sampler is not None:
-            loss = few_step_loss(self.network, self._sampler.clean_samples(batch["noise"], encoding), batch)
-            losses["few_step"] = self._settings.few_step_weight * loss
+            samples = self._sampler.clean_samples(batch["noise"], encoding)
+            losses["few_step"] = self._settings.few_step_weight * few_step_loss(self.network, samples, batch)
+            own_poses = self.network.prior.to_poses(samples.detach())
         if self.network.surface is not None:
             predicted = self.network.surface(encoding.fine).float()
             losses["surface"] = self._settings.surface_weight * _surface_loss(predicted, batch["surface"])
         if self.network.critic is not None:
-            losses["score"] = self._settings.score_weight * self._score_loss(batch, encoding)
+            losses["score"] = self._settings.score_weight * self._score_loss(batch, encoding, own_poses)
         return losses
 
     def _denoising_losses(self, batch: Batch, encoding: Encoding) -> dict[str, Tensor]:
@@ -63,16 +65,20 @@ class Objective(nn.Module):
             losses["descriptor"] = self._settings.descriptor_weight * (errors * weights).mean()
         return losses
 
-    def _score_loss(self, batch: Batch, encoding: Encoding) -> Tensor:
-        hands = torch.cat([batch["pose"][:, None], batch["decoys"]], dim=1)
-        is_real = functional.pad(batch["is_grasp"][:, None], (0, hands.shape[1] - 1))
+    def _score_loss(self, batch: Batch, encoding: Encoding, own_poses: Tensor) -> Tensor:
+        """The true hand against decoys. The sampler's own hands count as false only where there is nothing to grasp."""
+        is_grasp, decoy_count = batch["is_grasp"][:, None], batch["decoys"].shape[1]
+        hands = torch.cat([batch["pose"][:, None], batch["decoys"], own_poses], dim=1)
+        is_real = functional.pad(is_grasp, (0, hands.shape[1] - 1))
+        real_weights = torch.ones_like(is_real) + (decoy_count - 1) * is_real
+        real_weights[:, 1 + decoy_count :] = 1 - is_grasp
         mask = batch["surface"][:, :1]
         at_tips = read_at(mask.nan_to_num(), self.network.view_positions(hands)[:, :, GRIP_TIPS])[..., 0]
-        is_touching = torch.where(mask[:, 0, 0, :1].isnan(), is_real, (at_tips > _TOUCHING_MASK_LEVEL).all(-1).float())
-        real_logits, touching_logits = self.network.critic_logits(hands, encoding).unbind(-1)
-        balance = hands.new_tensor(hands.shape[1] - 1)
-        real_loss = functional.binary_cross_entropy_with_logits(real_logits, is_real, pos_weight=balance)
-        return real_loss + functional.binary_cross_entropy_with_logits(touching_logits, is_touching)
+        has_mask = mask[:, 0, 0, :1].isfinite()
+        is_touching = torch.where(has_mask, (at_tips > _TOUCHING_MASK_LEVEL).all(-1).float(), is_real)
+        weights = torch.stack([real_weights, torch.where(has_mask, 1, real_weights)], dim=-1)
+        logits, labels = self.network.critic_logits(hands, encoding), torch.stack([is_real, is_touching], dim=-1)
+        return 2 * functional.binary_cross_entropy_with_logits(logits, labels, weights)
 
 
 def _surface_loss(predicted: Tensor, target: Tensor) -> Tensor:

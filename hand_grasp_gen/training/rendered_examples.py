@@ -16,7 +16,7 @@ from hand_grasp_gen.models.view import View
 from hand_grasp_gen.training.examples import Example, drawn_region, maybe_missed, surface_target
 
 _CAMERA_SIZE_PX = (480, 480)
-_EMPTY_SHARE = 0.02
+_EMPTY_SHARE = 0.07
 _CUT_OFF_SHARE = 0.3
 
 
