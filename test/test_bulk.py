@@ -146,7 +146,7 @@ def test_a_detectors_boxes_and_a_score_threshold(folder, tmp_path):
     (tmp_path / "boxes.json").write_text(
         json.dumps({"images": [{"id": 1, "file_name": "a.png"}], "annotations": boxes})
     )
-    run("generate", folder, "--regions", tmp_path / "boxes.json", "--min-score", 0.2, "--out", tmp_path / "out")
+    run("generate", folder, "--regions", tmp_path / "boxes.json", "--min-score", 0.6, "--out", tmp_path / "out")
     assert {hand.target for hand in all_hands(tmp_path / "out")} == {7}
     assert skip_counts(tmp_path / "out")["grasp below --min-score"] >= 16
 

@@ -4,22 +4,18 @@ import multiprocessing
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from itertools import islice
-from pathlib import Path
 from typing import Any, TypeVar
 
 import cv2
 import threadpoolctl
 from tqdm import tqdm
 
-from hand_grasp_gen.data.dataset import read_pictures
 from hand_grasp_gen.data.skips import Skips
 from hand_grasp_gen.data.writer import DatasetWriter, Outcome
 from hand_grasp_gen.images.drawing import contact_sheet, grasp_tile
 from hand_grasp_gen.images.photos import write_image
 
 CONTACT_SHEET_FILE = "contact_sheet.jpg"
-_SHEET_TILES = 36
 _UNITS_AHEAD_PER_WORKER = 32
 
 Unit = TypeVar("Unit")
@@ -67,16 +63,15 @@ def run_job(
     with writer:
         for outcome in tqdm(in_parallel(function, units[done:], workers), total=len(units), initial=done, disable=None):
             writer.add(outcome)
-    write_contact_sheet(writer.folder, writer.progress.images)
+    write_contact_sheet(writer)
 
 
-def write_contact_sheet(folder: Path, image_count: int) -> None:
+def write_contact_sheet(writer: DatasetWriter) -> None:
     """The first hand of pictures from all over a data set, to check the labels by eye."""
     tiles = []
-    with_hands = (picture for picture in read_pictures(folder) if picture.hands)
-    for picture in islice(with_hands, 0, None, -(-image_count // _SHEET_TILES)):
+    for picture in writer.examples:
         hand = picture.hands[0]
         label = hand.side if hand.score is None else f"{hand.side} {hand.score:.2f}"
         tiles.append(grasp_tile(picture.read_rgb(), hand.as_region(), hand.filled_keypoints_px[None], label))
     if tiles:
-        write_image(folder / CONTACT_SHEET_FILE, contact_sheet(tiles))
+        write_image(writer.folder / CONTACT_SHEET_FILE, contact_sheet(tiles))

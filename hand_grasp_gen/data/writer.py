@@ -23,6 +23,7 @@ from hand_grasp_gen.images.photos import is_plain_photo, write_depth, write_imag
 MAX_IMAGES_PER_FILE = 10_000
 _MAX_HANDS_PER_FILE = 20_000
 _SAVE_INTERVAL_S = 30.0
+_MAX_EXAMPLES = 48
 
 
 @dataclass
@@ -78,6 +79,9 @@ class DatasetWriter:
         """`job` holds the settings that decide the result; a resumed job must have the same."""
         self.folder, self._job = folder, json.loads(json.dumps(job, default=str))
         self.progress, self.skips, self._file_number = Progress(), Skips(), 0
+        self.examples: list[Picture] = []
+        """Pictures from all over this run: every one at first, then every second, every fourth, and so on."""
+        self._example_stride = 1
         self._images: list[str] = []
         self._annotations: list[str] = []
         self._saved_at_s, self._is_saved = time.monotonic(), True
@@ -116,6 +120,7 @@ class DatasetWriter:
         self._is_saved = True  # Until the unit is in whole, an interrupt must not save half of it.
         progress = self.progress
         for picture in outcome.pictures:
+            self._keep_as_example(picture)
             progress.images += 1
             self._images.append(json.dumps(coco_image(picture, progress.images)))
             for hand in picture.hands:
@@ -126,6 +131,12 @@ class DatasetWriter:
         self._is_saved = False
         if time.monotonic() - self._saved_at_s > _SAVE_INTERVAL_S:
             self._save()
+
+    def _keep_as_example(self, picture: Picture) -> None:
+        if not self.examples or self.progress.images % self._example_stride == 0:
+            self.examples.append(picture.rebased(self.folder).model_copy(update={"hands": picture.hands[:1]}))
+        if len(self.examples) > _MAX_EXAMPLES:
+            self.examples, self._example_stride = self.examples[::2], 2 * self._example_stride
 
     def _save(self) -> None:
         header = json.dumps(coco_header(job=self._job, progress=asdict(self.progress), skipped=asdict(self.skips)))

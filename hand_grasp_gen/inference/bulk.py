@@ -1,7 +1,9 @@
 """Grasps for many pictures, in batches, into a data set."""
 
 import hashlib
-from collections.abc import Iterable, Sized
+from collections import deque
+from collections.abc import Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -19,7 +21,8 @@ from hand_grasp_gen.geometry.skeleton import Side
 from hand_grasp_gen.inference.generator import GraspGenerator
 from hand_grasp_gen.inference.request import Request
 
-_MAX_BATCH_REQUESTS, _MAX_BATCH_HANDS, _MAX_BATCH_BYTES = 64, 4096, 2**26
+_MAX_BATCH_REQUESTS, _MAX_BATCH_HANDS, _MAX_BATCH_BYTES = 32, 4096, 2**25
+_SAMPLING_THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -77,26 +80,40 @@ def _finished(
     return outcome
 
 
+def _batches(captures: Iterable[Capture], settings: BulkSettings) -> Iterator[list[_Pending]]:
+    batch: list[_Pending] = []
+    for capture in captures:
+        batch.append(_pending(capture, settings))
+        request_count = sum(len(pending.requests) for pending in batch)
+        held_bytes = sum(pending.exposure.rgb.nbytes for pending in batch if pending.exposure)
+        is_full = max(request_count, len(batch)) >= _MAX_BATCH_REQUESTS or held_bytes >= _MAX_BATCH_BYTES
+        if is_full or request_count * settings.count >= _MAX_BATCH_HANDS:
+            yield batch
+            batch = []
+    yield batch
+
+
 def generate_in_bulk(
     generator: GraspGenerator, captures: Iterable[Capture], settings: BulkSettings, writer: DatasetWriter
 ) -> None:
-    batch: list[_Pending] = []
+    """Batches are sampled on other threads while this one reads the next and writes the last."""
+    running: deque[tuple[list[_Pending], Future[list[Grasps]]]] = deque()
 
-    def flush() -> None:
-        results = iter(generator.generate_batch([request for pending in batch for _, request in pending.requests]))
+    def write_oldest() -> None:
+        batch, sampled = running.popleft()
+        results = iter(sampled.result())
         for pending in batch:
             own = list(islice(results, len(pending.requests)))
             writer.add(_finished(pending, own, generator.model_id, settings.min_score, writer))
-        batch.clear()
 
     done, total = writer.progress.units, len(captures) if isinstance(captures, Sized) else None
-    with writer:
-        for capture in tqdm(islice(captures, done, None), total=total, initial=done, unit="image", disable=None):
-            batch.append(_pending(capture, settings))
-            request_count = sum(len(pending.requests) for pending in batch)
-            held_bytes = sum(pending.exposure.rgb.nbytes for pending in batch if pending.exposure)
-            is_full = max(request_count, len(batch)) >= _MAX_BATCH_REQUESTS or held_bytes >= _MAX_BATCH_BYTES
-            if is_full or request_count * settings.count >= _MAX_BATCH_HANDS:
-                flush()
-        flush()
-    write_contact_sheet(writer.folder, writer.progress.images)
+    remaining = tqdm(islice(captures, done, None), total=total, initial=done, unit="image", disable=None)
+    with writer, ThreadPoolExecutor(_SAMPLING_THREADS) as pool:
+        for batch in _batches(remaining, settings):
+            requests = [request for pending in batch for _, request in pending.requests]
+            running.append((batch, pool.submit(generator.generate_batch, requests)))
+            if len(running) > _SAMPLING_THREADS:
+                write_oldest()
+        while running:
+            write_oldest()
+    write_contact_sheet(writer)
