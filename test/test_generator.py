@@ -170,7 +170,7 @@ def edit_config(folder, **changes):
         (lambda folder: (folder / "model.safetensors").unlink(), "is not a model"),
         (lambda folder: (folder / "model.safetensors").write_bytes(b"\x10" * 100), "damaged"),
         (lambda folder: (folder / "config.json").write_text("{"), "not valid JSON"),
-        (lambda folder: edit_config(folder, width=1024, layers=24), "do not fit"),
+        (lambda folder: edit_config(folder, width=64), "do not fit"),
         (lambda folder: edit_config(folder, layers=10**9), "layers"),
         (lambda folder: edit_config(folder, format_version=2), "format_version 2"),
     ],

@@ -18,12 +18,13 @@ from hand_grasp_gen.evaluation.frechet import PoseStatistics
 from hand_grasp_gen.geometry.descriptors import DESCRIPTORS, describe
 
 _MILLION_POSES = """
-import resource, numpy as np
+import numpy as np
+from hand_grasp_gen.memory import resident_mb
 from hand_grasp_gen import f_fid
 poses = np.random.default_rng(0).standard_normal((10**6, 21, 2))
-before_kb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+before_mb = resident_mb()
 f_fid(poses, poses[:360], "denset")
-print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before_kb) / 1024)
+print(resident_mb(peak=True) - before_mb)
 """
 
 

@@ -1,8 +1,8 @@
 """The offline commands as whole processes, start-up included."""
 
-import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from hand_grasp_gen.benchmarks.tables import Row
 from hand_grasp_gen.data.dataset import read_pictures
 from hand_grasp_gen.errors import HandGraspError
 from hand_grasp_gen.files import write_bytes
+from hand_grasp_gen.memory import resident_mb
 
 _IMAGES, _OBJECTS, _TRAINING_STEPS, _BATCH_SIZE = 200, 18, 20, 48
 # What a user would write without the bulk mode: it keeps nothing, which flatters it.
@@ -24,20 +25,21 @@ for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
 
 
 def _row(case: str, item_count: int, unit: str, *words: object) -> Row:
-    start_s = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    ) as process:
-        errors = process.stderr.read().decode() if process.stderr else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise HandGraspError(f"{case} failed: {errors.splitlines()[-1:]}")
-    duration_s = time.perf_counter() - start_s
+    start_s, peak_mb = time.perf_counter(), 0.0
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen([sys.executable, *map(str, words)], stdout=log, stderr=log)
+        while process.poll() is None:
+            peak_mb = max(peak_mb, resident_mb(process.pid, peak=True))
+            time.sleep(0.02)
+        duration_s = time.perf_counter() - start_s
+        if process.returncode:
+            log.seek(0)
+            raise HandGraspError(f"{case} failed: {log.read().decode().splitlines()[-1:]}")
     return {
         "case": case,
         "s": duration_s,
-        "a second": f"{item_count / duration_s:.0f} {unit}",
-        "peak MB": usage.ru_maxrss >> 10,
+        "a second": f"{item_count / duration_s:.4g} {unit}",
+        "peak MB": round(peak_mb),
     }
 
 

@@ -145,7 +145,7 @@ def _run_in_bulk(arguments: argparse.Namespace, target: "Target | None", camera:
         captures = (folder_captures if source.is_dir() else video_captures)(source, targets, camera)
     # A job counts its progress in images, so it can only resume on the same list of them.
     listing = [(capture.name, capture.targets) for capture in captures] if isinstance(captures, list) else by_image
-    generator = options.load_generator(arguments)
+    generator = options.load_generator(arguments, threads=1)
     writer = options.open_writer(arguments, model=generator.model_id, checksum_of_images_and_regions=name_hash(listing))
     generate_in_bulk(
         generator, captures, BulkSettings(arguments.count, arguments.seed, arguments.side, arguments.min_score), writer

@@ -1,10 +1,11 @@
 """Flags that several commands share."""
 
 import argparse
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from hand_grasp_gen.inference.devices import usable_cores
 
 if TYPE_CHECKING:
     from hand_grasp_gen.data.writer import DatasetWriter
@@ -35,7 +36,7 @@ def add_seed(parser: argparse.ArgumentParser) -> None:
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
-    default = min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
+    default = min(usable_cores(), _MAX_DEFAULT_WORKERS)
     parser.add_argument("--workers", type=between(1, 256), default=default, metavar="N", help="default %(default)s")
 
 
@@ -55,10 +56,10 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--steps", type=int, metavar="N", help="sampling steps; by default the model's own number")
 
 
-def load_generator(arguments: argparse.Namespace) -> "GraspGenerator":
+def load_generator(arguments: argparse.Namespace, threads: int | None = None) -> "GraspGenerator":
     from hand_grasp_gen.inference.generator import GraspGenerator
 
-    return GraspGenerator.load(arguments.model, arguments.device, steps=arguments.steps)
+    return GraspGenerator.load(arguments.model, arguments.device, steps=arguments.steps, threads=threads)
 
 
 def add_metrics(parser: argparse.ArgumentParser) -> None:

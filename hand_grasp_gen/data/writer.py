@@ -21,7 +21,7 @@ from hand_grasp_gen.files import read_json, refuse_existing, write_bytes, write_
 from hand_grasp_gen.images.photos import is_plain_photo, write_depth, write_image
 
 MAX_IMAGES_PER_FILE = 10_000
-_MAX_HANDS_PER_FILE = 20_000
+_MAX_HANDS_PER_FILE = 4_000  # One file is held in memory.
 _SAVE_INTERVAL_S = 30.0
 _MAX_EXAMPLES = 48
 

@@ -28,7 +28,7 @@ def best_backend(device: str, config: ModelConfig, steps: int) -> str:
     return "onnx" if device == "cpu" else "cuda-graph"
 
 
-def open_backend(name: str, folder: Path, model_id: str, device: str, steps: int) -> Backend:
+def open_backend(name: str, folder: Path, model_id: str, device: str, steps: int, threads: int | None) -> Backend:
     if name not in BACKEND_NAMES:
         raise InputError(unknown_name("back end", name, BACKEND_NAMES))
     if name != "torch" and (name == "onnx") != (device == "cpu"):
@@ -36,7 +36,7 @@ def open_backend(name: str, folder: Path, model_id: str, device: str, steps: int
     if name == "onnx":
         from hand_grasp_gen.inference.onnx_backend import OnnxBackend
 
-        return OnnxBackend(folder, model_id, steps)
+        return OnnxBackend(folder, model_id, steps, threads)
     from hand_grasp_gen.inference.torch_backends import CudaGraphBackend, TorchBackend
     from hand_grasp_gen.models.folder import load_model
 

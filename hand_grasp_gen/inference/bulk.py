@@ -18,11 +18,12 @@ from hand_grasp_gen.data.writer import DatasetWriter, Outcome, store_images
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.grasps import Grasps
 from hand_grasp_gen.geometry.skeleton import Side
+from hand_grasp_gen.inference.devices import usable_cores
 from hand_grasp_gen.inference.generator import GraspGenerator
 from hand_grasp_gen.inference.request import Request
 
 _MAX_BATCH_REQUESTS, _MAX_BATCH_HANDS, _MAX_BATCH_BYTES = 32, 4096, 2**25
-_SAMPLING_THREADS = 2
+_MAX_SAMPLING_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,11 @@ def _batches(captures: Iterable[Capture], settings: BulkSettings) -> Iterator[li
 def generate_in_bulk(
     generator: GraspGenerator, captures: Iterable[Capture], settings: BulkSettings, writer: DatasetWriter
 ) -> None:
-    """Batches are sampled on other threads while this one reads the next and writes the last."""
+    """Batches are sampled on other threads while this one reads the next and writes the last.
+
+    On a CPU, it is fastest with a generator that was loaded with `threads=1`.
+    """
+    thread_count = min(usable_cores(), _MAX_SAMPLING_THREADS) if generator.backend_name == "onnx" else 1
     running: deque[tuple[list[_Pending], Future[list[Grasps]]]] = deque()
 
     def write_oldest() -> None:
@@ -108,11 +113,11 @@ def generate_in_bulk(
 
     done, total = writer.progress.units, len(captures) if isinstance(captures, Sized) else None
     remaining = tqdm(islice(captures, done, None), total=total, initial=done, unit="image", disable=None)
-    with writer, ThreadPoolExecutor(_SAMPLING_THREADS) as pool:
+    with writer, ThreadPoolExecutor(thread_count) as pool:
         for batch in _batches(remaining, settings):
             requests = [request for pending in batch for _, request in pending.requests]
             running.append((batch, pool.submit(generator.generate_batch, requests)))
-            if len(running) > _SAMPLING_THREADS:
+            if len(running) > thread_count:
                 write_oldest()
         while running:
             write_oldest()

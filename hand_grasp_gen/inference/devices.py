@@ -1,9 +1,18 @@
 """Choosing the device."""
 
 import ctypes
+import os
 import sys
 
 from hand_grasp_gen.errors import DeviceError
+
+
+def usable_cores() -> int:
+    """Those that this process may use: in a container, the host has more."""
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    if threads.isdecimal() and int(threads):
+        return int(threads)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _gpu_count() -> int:

@@ -34,14 +34,23 @@ class GraspGenerator:
 
     @classmethod
     def load(
-        cls, path: str | Path | None = None, device: str = "auto", *, backend: str = "auto", steps: int | None = None
+        cls,
+        path: str | Path | None = None,
+        device: str = "auto",
+        *,
+        backend: str = "auto",
+        steps: int | None = None,
+        threads: int | None = None,
     ) -> "GraspGenerator":
-        """Load a model folder, or the shipped model, on the best device and its tuned back end."""
+        """Load a model folder, or the shipped model, on the best device and its tuned back end.
+
+        `threads` limits ONNX Runtime's threads for one call. For throughput, set 1 and call from several threads.
+        """
         folder, device = model_folder(path), resolve_device(device)
         config = load_config(folder)
         steps = config.sampling_steps if steps is None else whole_number(steps, "steps", 1, TRAIN_TIMESTEPS - 1)
         name, model_id = best_backend(device, config, steps) if backend == "auto" else backend, fingerprint(folder)
-        return cls(config, open_backend(name, folder, model_id, device, steps), model_id, device, name)
+        return cls(config, open_backend(name, folder, model_id, device, steps, threads), model_id, device, name)
 
     def generate(
         self,

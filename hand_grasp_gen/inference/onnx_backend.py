@@ -1,7 +1,6 @@
 """The CPU's tuned path: ONNX Runtime, on a graph that is exported once for each model and then cached."""
 
 import contextlib
-import os
 import zlib
 from pathlib import Path
 
@@ -10,8 +9,10 @@ import onnxruntime
 import platformdirs
 
 from hand_grasp_gen.files import write_bytes
+from hand_grasp_gen.inference.devices import usable_cores
 
 _CHECKSUM_BYTES = 4
+_MAX_USEFUL_THREADS = 4
 
 
 def _checksum(content: bytes) -> bytes:
@@ -41,13 +42,10 @@ class OnnxBackend:
     # Small batches keep the activations in the processor's cache.
     max_views, max_hands = 8, 64
 
-    def __init__(self, folder: Path, model_id: str, steps: int) -> None:
+    def __init__(self, folder: Path, model_id: str, steps: int, threads: int | None) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        # Left to itself, ONNX Runtime counts the host's cores, not those that this process may use.
-        usable_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        threads = os.environ.get("OMP_NUM_THREADS", "")
-        options.intra_op_num_threads = int(threads) if threads.isdecimal() else min(usable_cores, 4)
+        options.intra_op_num_threads = threads or min(usable_cores(), _MAX_USEFUL_THREADS)
         options.add_session_config_entry("session.force_spinning_stop", "1")  # Idle between calls, for the camera.
         graph = _cached_graph(folder, model_id, steps)
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

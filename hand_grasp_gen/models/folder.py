@@ -25,14 +25,13 @@ def load_model(folder: Path) -> GraspNetwork:
         weights = safetensors.torch.load(path.read_bytes())
     except (OSError, SafetensorError) as cause:
         raise ModelError(f"the model's weights {path} are missing or damaged: {cause}") from cause
-    with torch.device("meta"):  # Shapes are compared before a damaged config can claim any memory.
-        expected = GraspNetwork(config).state_dict()
+    with torch.random.fork_rng(devices=[]):  # Building layers must not move the caller's random stream.
+        network = GraspNetwork(config)
+    expected = network.state_dict()
     for name in sorted(expected.keys() | weights.keys()):
         if name not in weights or name not in expected or weights[name].shape != expected[name].shape:
             raise ModelError(f"the weights {path} do not fit {CONFIG_FILE}, first at {name}")
         if not weights[name].isfinite().all():
             raise ModelError(f"the weights {path} are damaged: {name} is not finite")
-    with torch.random.fork_rng(devices=[]):  # Building layers must not move the caller's random stream.
-        network = GraspNetwork(config)
     network.load_state_dict(weights)
     return network.eval()

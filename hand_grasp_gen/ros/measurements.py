@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rclpy
 from sensor_msgs.msg import Image
 
+from hand_grasp_gen.memory import resident_mb
 from hand_grasp_gen.ros.client import executable_command, node_process, spin_until
 from hand_grasp_gen.ros.outputs import image_message
 from hand_grasp_gen.ros.probe import Probe
@@ -24,12 +24,13 @@ from hand_grasp_gen_msgs.srv import GenerateGrasps
 _numbers = count()
 _SOAK_CLIENTS, _BAD_FRAME_PERIOD_S, _RESTART_PERIOD_S = 4, 0.7, 45.0
 # Naming any transport keeps `start_ros` from applying our profile.
-_DEFAULT_TRANSPORT = {"FASTDDS_BUILTIN_TRANSPORTS": "DEFAULT", PROFILE_VARIABLE: ""}
+_DEFAULT_TRANSPORT = {"FASTDDS_BUILTIN_TRANSPORTS": "DEFAULT"}
 
 
 @contextmanager
 def _environment(variables: dict[str, str]) -> Iterator[None]:
     before = dict(os.environ)
+    os.environ.pop(PROFILE_VARIABLE, None)
     os.environ.update(variables)
     try:
         yield
@@ -92,10 +93,6 @@ def delivered_share(rgb: np.ndarray, reliable: bool, with_profile: bool, duratio
     with _environment(variables), _probed("echo", {"reliable": reliable}, reliable) as (probe, _):
         sent = probe.stream(rgb, duration_s)
         return len(probe.delays_ms) / sent, float(np.median(probe.delays_ms or [0]))
-
-
-def resident_mb(process_id: int) -> float:
-    return int(Path(f"/proc/{process_id}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
 def soak(
