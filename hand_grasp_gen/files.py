@@ -21,7 +21,7 @@ PARTIAL_PREFIX = ".partial-"
 MAX_JSON_BYTES = 2**30
 MAX_TEXT_BYTES = 2**28
 MAX_YAML_BYTES = 2**20
-_MAX_YAML_ALIASES = 20
+_MAX_YAML_NESTING = 20
 MAX_ARRAYS_BYTES = 2**32
 
 Document = TypeVar("Document", bound=BaseModel)
@@ -89,9 +89,13 @@ def read_yaml(path: Path, loader: type[yaml.SafeLoader] = yaml.SafeLoader) -> di
     """A YAML or JSON file of names and values."""
     content = read_limited(path, MAX_YAML_BYTES)
     try:
-        # Aliases that nest can stand for billions of values.
-        if sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(content)) > _MAX_YAML_ALIASES:
-            raise ValueError(f"it has more than {_MAX_YAML_ALIASES} aliases")
+        # Aliases that nest can stand for billions of values, and the parser slows with the square of the depth.
+        aliases = depth = 0
+        for event in yaml.parse(content, loader):
+            aliases += isinstance(event, yaml.AliasEvent)
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if max(aliases, depth) > _MAX_YAML_NESTING:
+                raise ValueError(f"it has more than {_MAX_YAML_NESTING} aliases or levels")
         document = yaml.load(content, loader)
     except (yaml.YAMLError, RecursionError, ValueError) as cause:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(cause).split())}") from cause
