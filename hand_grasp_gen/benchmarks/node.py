@@ -5,13 +5,11 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
 
-from hand_grasp_gen.benchmarks.context import HD, UHD, VGA, Context, textured_image
+from hand_grasp_gen.benchmarks.context import HD, REGION, UHD, VGA, Context, textured_image
 from hand_grasp_gen.benchmarks.tables import Row
 from hand_grasp_gen.benchmarks.timing import timed
-from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.ros import measurements
 
-_REGION = Region(320, 240, 90, 0.6)
 _SOAK_S = 600
 
 
@@ -21,8 +19,8 @@ def _parameters(context: Context) -> dict[str, str]:
 
 def delays(context: Context) -> list[Row]:
     images = {"VGA": textured_image(VGA), "720p": textured_image(HD), "4K": textured_image(UHD)}
-    times_ms = measurements.delays_ms(images, vars(_REGION), _parameters(context), 3 * context.seconds)
-    generate_ms = 1000 * timed(partial(context.generator.generate, images["720p"], _REGION), context.seconds)[1]
+    times_ms = measurements.delays_ms(images, vars(REGION), _parameters(context), 3 * context.seconds)
+    generate_ms = 1000 * timed(partial(context.generator.generate, images["720p"], REGION), context.seconds)[1]
     rows: list[Row] = [
         {"case": case, "ms": time_ms} for case, time_ms in {"generate in Python": generate_ms, **times_ms}.items()
     ]
@@ -49,4 +47,4 @@ def transport(context: Context) -> list[Row]:
 
 
 def soak(context: Context) -> list[Row]:
-    return measurements.soak(textured_image(HD), vars(_REGION), _parameters(context), _SOAK_S * context.seconds)
+    return measurements.soak(textured_image(HD), vars(REGION), _parameters(context), _SOAK_S * context.seconds)

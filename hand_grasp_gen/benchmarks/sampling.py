@@ -8,7 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from hand_grasp_gen.benchmarks.context import UHD, VGA, Context, comparison, textured_image
+from hand_grasp_gen.benchmarks.context import REGION, UHD, VGA, Context, comparison, textured_image
 from hand_grasp_gen.benchmarks.plain_loop import plain_generator
 from hand_grasp_gen.benchmarks.tables import Row
 from hand_grasp_gen.benchmarks.timing import side_by_side
@@ -20,7 +20,6 @@ from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.targets import Target
 from hand_grasp_gen.images.photos import write_image
 
-_REGION = Region(320, 240, 90, 0.6)
 _QUALITY_SAMPLES = 200
 
 
@@ -30,14 +29,14 @@ def python_calls(context: Context) -> list[Row]:
     depth_m = np.full(VGA[::-1], 0.8, np.float32)
     depth_m[180:300, 240:340] = 0.65
     calls = {
-        "16 grasps, VGA": partial(generate, vga, _REGION),
-        **{f"plain loop, {steps} steps": partial(loop.generate, vga, _REGION) for steps, loop in loops.items()},
-        "1 grasp": partial(generate, vga, _REGION, 1),
-        "1,024 grasps": partial(generate, vga, _REGION, 1024),
-        "4K, the same region": partial(generate, uhd, _REGION),
+        "16 grasps, VGA": partial(generate, vga, REGION),
+        **{f"plain loop, {steps} steps": partial(loop.generate, vga, REGION) for steps, loop in loops.items()},
+        "1 grasp": partial(generate, vga, REGION, 1),
+        "1,024 grasps": partial(generate, vga, REGION, 1024),
+        "4K, the same region": partial(generate, uhd, REGION),
         "4K, a region that fills it": partial(generate, uhd, Region(1920, 1080, 1080, 0.6)),
         "in metres, with depth": partial(
-            generate, vga, _REGION, camera=camera_matrix_of(600, 600, 320, 240), depth=depth_m
+            generate, vga, REGION, camera=camera_matrix_of(600, 600, 320, 240), depth=depth_m
         ),
         "a point, 8 directions": partial(generate, vga, Target(320, 240)),
     }

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hand_grasp_gen import __version__
-from hand_grasp_gen.data.records import Hand, Picture
+from hand_grasp_gen.data.records import Hand, Picture, id_text
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.files import validated
 from hand_grasp_gen.geometry.skeleton import HAND, JOINT_NAMES, SIDES, Side
@@ -58,11 +58,6 @@ def is_coco(document: object) -> bool:
 
 def info_of(document: Json) -> Json:
     return info if isinstance(info := document.get("info"), dict) else {}
-
-
-def id_text(value: object) -> str:
-    """Tools write the same id as 7, 7.0 and "7"."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def side_in_name(name: object) -> Side | None:

@@ -28,6 +28,15 @@ def _split(value: object) -> object:
     return _SPLIT_SPELLINGS.get(str(_lower(value)), _lower(value))
 
 
+def _whole_id(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def id_text(value: object) -> str:
+    """Tools write the same id as 7, 7.0 and "7"."""
+    return str(_whole_id(value))
+
+
 def _triples(values: Any) -> Any:
     """Keypoints as COCO's flat list; nested rows, and pairs without visibility, mean the same."""
     if isinstance(values, list) and len(values) == 3 * JOINT_COUNT:
@@ -42,7 +51,7 @@ def _triples(values: Any) -> Any:
     return np.column_stack([rows, np.full(JOINT_COUNT, 2)])[:, :3].ravel().tolist()
 
 
-Id = Annotated[int | str | None, BeforeValidator(lambda v: int(v) if isinstance(v, float) and v.is_integer() else v)]
+Id = Annotated[int | str | None, BeforeValidator(_whole_id)]
 _PER_JOINT = Field(min_length=JOINT_COUNT, max_length=JOINT_COUNT)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hand_grasp_gen.data.coco import id_text, is_coco
-from hand_grasp_gen.data.records import Hand
+from hand_grasp_gen.data.coco import is_coco
+from hand_grasp_gen.data.records import Hand, id_text
 from hand_grasp_gen.data.skips import Skips
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.evaluation.cases import Case

@@ -28,18 +28,6 @@ _DEFAULT_TRANSPORT = {"FASTDDS_BUILTIN_TRANSPORTS": "DEFAULT"}
 
 
 @contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.pop(PROFILE_VARIABLE, None)
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
-
-
-@contextmanager
 def _probed(executable: str, parameters: dict[str, Any], reliable: bool = True) -> Iterator[tuple[Probe, int]]:
     namespace = f"/benchmark_{os.getpid()}_{next(_numbers)}"
     with node_process(executable_command(executable), namespace, parameters, subprocess.DEVNULL) as process:
@@ -89,8 +77,9 @@ def delays_ms(
 def delivered_share(rgb: np.ndarray, reliable: bool, with_profile: bool, duration_s: float) -> tuple[float, float]:
     """The share of frames that reach an echo node, and their median delay. Fast DDS reads its profile once for each
     process, so call this in a fresh one."""
-    variables = {PROFILE_VARIABLE: str(FAST_DDS_PROFILE)} if with_profile else _DEFAULT_TRANSPORT
-    with _environment(variables), _probed("echo", {"reliable": reliable}, reliable) as (probe, _):
+    os.environ.pop(PROFILE_VARIABLE, None)
+    os.environ.update({PROFILE_VARIABLE: str(FAST_DDS_PROFILE)} if with_profile else _DEFAULT_TRANSPORT)
+    with _probed("echo", {"reliable": reliable}, reliable) as (probe, _):
         sent = probe.stream(rgb, duration_s)
         return len(probe.delays_ms) / sent, float(np.median(probe.delays_ms or [0]))
 
