@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from hand_grasp_gen.files import refuse_existing
+    from hand_grasp_gen.files import all_or_none, refuse_existing
 
     if arguments.generated and not (arguments.real or arguments.statistics):
         raise InputError("--generated needs --real or --statistics to compare with")
@@ -46,7 +46,8 @@ def run(arguments: argparse.Namespace) -> None:
     from hand_grasp_gen.evaluation.evaluate import Benchmark, Protocol, score_pose_files
     from hand_grasp_gen.evaluation.report import PAGE_FILE, REPORT_FILE, STATISTICS_FOLDER
 
-    refuse_existing(*(arguments.out / name for name in (REPORT_FILE, PAGE_FILE, STATISTICS_FOLDER)))
+    outputs = [arguments.out / name for name in (REPORT_FILE, PAGE_FILE, STATISTICS_FOLDER)]
+    refuse_existing(*outputs)
     metrics = options.metric_options(arguments)
     if arguments.generated:
         report = score_pose_files(arguments.real, arguments.generated, arguments.frame, metrics)
@@ -58,5 +59,6 @@ def run(arguments: argparse.Namespace) -> None:
         else:
             report = benchmark.score_model(options.load_generator(arguments))
     print(report.text())
-    report.write(arguments.out)
+    with all_or_none(*outputs):
+        report.write(arguments.out)
     print(f"the report is {arguments.out / PAGE_FILE}")

@@ -99,7 +99,7 @@ def _run_on_photo(arguments: argparse.Namespace, target: "Target", camera: "Came
     from hand_grasp_gen.data.captures import read_exposure
     from hand_grasp_gen.data.coco import coco_document
     from hand_grasp_gen.data.records import Picture, camera_fields, hands_of
-    from hand_grasp_gen.files import refuse_existing, write_json
+    from hand_grasp_gen.files import all_or_none, refuse_existing, write_json
     from hand_grasp_gen.images.drawing import grasps_picture
     from hand_grasp_gen.images.photos import write_image
     from hand_grasp_gen.inference.request import Request
@@ -114,8 +114,9 @@ def _run_on_photo(arguments: argparse.Namespace, target: "Target", camera: "Came
     hands, (width, height) = hands_of(grasps, seed=arguments.seed, model=generator.model_id), grasps.image_size_px
     path = str(arguments.source.resolve())
     picture = Picture(file_name=path, width=width, height=height, hands=hands, **camera_fields(shot.camera))
-    write_json(json_path, coco_document([picture]))
-    write_image(picture_path, grasps_picture(shot.rgb, grasps))
+    with all_or_none(json_path, picture_path):
+        write_json(json_path, coco_document([picture]))
+        write_image(picture_path, grasps_picture(shot.rgb, grasps))
     print(f"{len(grasps)} grasps are in {json_path}\nthe picture is {picture_path}")
 
 

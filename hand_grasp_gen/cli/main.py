@@ -1,7 +1,10 @@
 """The `hand-grasp-gen` command. Each command's module imports what is heavy only when it runs."""
 
 import argparse
+import atexit
+import gc
 import logging
+import sqlite3
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -34,6 +37,7 @@ class _Parser(argparse.ArgumentParser):
 def reporting_errors(run: Callable[[], object]) -> int:
     """The exit status of `run`. What users can cause becomes one line."""
     keep_freed_buffers()
+    atexit.register(gc.freeze)  # The last sweep over torch's objects would hold the exit up for a quarter of a second.
     try:
         run()
     except KeyboardInterrupt:
@@ -43,7 +47,7 @@ def reporting_errors(run: Callable[[], object]) -> int:
         message = missing_package(error)
     except MemoryError:
         message = "out of memory"
-    except (HandGraspError, OSError) as error:
+    except (HandGraspError, OSError, sqlite3.OperationalError) as error:  # The last is how a bag meets a full disk.
         message = str(error)
     else:
         return 0
