@@ -101,16 +101,15 @@ def synthetic_starts(solid: Solid, pinches: Pinches, rng: np.random.Generator) -
 
 
 def carried_starts(real: Grasps3d, pinches: Pinches, rng: np.random.Generator) -> Starts:
-    """For each pinch, a recorded hand of a like opening and tilt. It is only turned about the vertical."""
+    """For each pinch, a recorded hand of a like opening and tilt. It stays as upright as the pinch allows."""
     grips, count = _grips(real.joints), len(pinches.widths_m)
     options = rng.integers(len(real), size=(count, 24))
     tilts = (grips.axes * real.up).sum(1)
     mismatch = abs(grips.widths_m[options] - pinches.widths_m[:, None] - 0.008) / 0.015
     mismatch += abs(tilts[options] - pinches.axes[:, 2:]) / 0.35
     rows = options[np.arange(count), mismatch.argmin(1)]
-    rotations = _frames(np.tile(_UP, (count, 1)), pinches.axes) @ _frames(real.up[rows], grips.axes[rows]).transpose(
-        0, 2, 1
-    )
+    recorded_frames = _frames(grips.axes[rows], real.up[rows])
+    rotations = _frames(pinches.axes, np.tile(_UP, (count, 1))) @ recorded_frames.transpose(0, 2, 1)
     rotations = Rotation.from_rotvec(rng.normal(0, 0.12, (count, 1)) * _UP).as_matrix() @ rotations
     rest_m = (real.joints[rows] - grips.centres_m[rows, None]) @ rotations.transpose(0, 2, 1) + pinches.centres_m[
         :, None

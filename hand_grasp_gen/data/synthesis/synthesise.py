@@ -23,6 +23,7 @@ from hand_grasp_gen.files import atomic_path, refuse_existing, write_bytes
 DEFAULT_OBJECT_COUNT = 450
 _PINCH_SAMPLES = 900
 _POSES_PER_MESH = 3
+_TIPPED_SHARE = 0.45  # Of the procedural objects, these lie as a drop leaves them: on a side, or upside down.
 _SYNTHETIC_SHARE_BESIDE_CARRIED = 0.2
 
 Row = dict[str, object]
@@ -40,10 +41,10 @@ class _ObjectGrasper:
         (number, source), rng = unit, np.random.default_rng([self.seed, unit[0]])
         mesh = load_mesh(source) if isinstance(source, Path) else procedural_mesh(source, rng)
         name = f"{Path(source).stem}_{number:05d}"
-        poses = np.eye(4)[None]
-        if isinstance(source, Path):
+        poses, is_procedural = np.eye(4)[None], isinstance(source, str)
+        if not is_procedural or rng.random() < _TIPPED_SHARE:
             poses, chances = resting_poses(mesh)
-            poses = poses[rng.choice(len(poses), _POSES_PER_MESH, p=chances)]
+            poses = poses[rng.choice(len(poses), 1 if is_procedural else _POSES_PER_MESH, p=chances)]
         rows = [row for table_from_mesh in poses for row in self._grasps(mesh, table_from_mesh, rng)]
         if rows:
             write_bytes(mesh_path(self.folder, name), mesh.export(file_type="glb"), sync=False)
