@@ -1,10 +1,10 @@
 """What `config.json` holds: all that is needed to rebuild a network and sample from it."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-MODEL_FORMAT_VERSION = 1
+MODEL_FORMAT_VERSION = 2
 TRAIN_TIMESTEPS = 1000
 MAX_FEW_STEPS = 4
 
@@ -18,7 +18,8 @@ class ModelConfig(BaseModel):
 
     view: Literal["region", "image"] = Field("region", description="region: a turned crop; image: all, with a mask")
     image_size_px: int = Field(128, ge=32, le=1024, multiple_of=32, description="side of the encoder's input")
-    span_radii: float = Field(3.2, ge=2, le=10, description="side of the view, in units of its frame")
+    span_radii: float = Field(3.6, ge=2, le=10, description="side of the view, in units of its frame")
+    lead_radii: float = Field(0.6, ge=0, le=2, description="moves the view away from the arm, to where the object is")
 
     encoder: Literal["mobilenet", "unet", "vae"] = Field("mobilenet", description="mobilenet, unet or vae")
     unet_width: int = Field(32, ge=4, le=256, multiple_of=4, description="first channels of the unet and vae encoders")
@@ -42,12 +43,21 @@ class ModelConfig(BaseModel):
     def input_channels(self) -> int:
         return 3 if self.view == "region" else 4
 
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("format_version") == 1:
+            return {"lead_radii": 0, **values, "format_version": 2}
+        return values
+
     @model_validator(mode="after")
     def _check_parts_fit(self) -> "ModelConfig":
         if self.width % self.heads:
             raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
         if (self.encoder == "mobilenet") != (self.view == "region"):
             raise ValueError("the mobilenet encoder takes the view region, and the others take the view image")
+        if self.lead_radii and self.view != "region":
+            raise ValueError("a lead_radii above 0 needs the view region")
         if self.local_width and self.encoder != "mobilenet":
             raise ValueError("a local_width above 0 needs the mobilenet encoder")
         if self.gaussian_prior and self.prediction_type != "v_prediction":

@@ -25,6 +25,9 @@ def load_model(folder: Path) -> GraspNetwork:
         weights = safetensors.torch.load(path.read_bytes())
     except (OSError, SafetensorError) as cause:
         raise ModelError(f"the model's weights {path} are missing or damaged: {cause}") from cause
+    # Checked first, so that a damaged configuration cannot claim far more memory than the file has weights.
+    if config.layers * config.width**2 > sum(tensor.numel() for tensor in weights.values()):
+        raise ModelError(f"the weights {path} do not fit {CONFIG_FILE}: they are too few")
     with torch.random.fork_rng(devices=[]):  # Building layers must not move the caller's random stream.
         network = GraspNetwork(config)
     expected = network.state_dict()

@@ -21,8 +21,8 @@ def load_config(folder: Path) -> ModelConfig:
         raise ModelError(f"{folder} is not a model: a model is a folder with {CONFIG_FILE} and {WEIGHTS_FILE}")
     values = read_json(path, ModelError)
     version = values.get("format_version") if isinstance(values, dict) else None
-    if version != MODEL_FORMAT_VERSION:
-        raise ModelError(f"{path} has format_version {version}, but this hand_grasp_gen reads {MODEL_FORMAT_VERSION}")
+    if version not in range(1, MODEL_FORMAT_VERSION + 1):
+        raise ModelError(f"{path} has format_version {version}, but this version reads 1 to {MODEL_FORMAT_VERSION}")
     return validated(ModelConfig, values, path, ModelError)
 
 

@@ -40,12 +40,14 @@ class GraspNetwork(nn.Module):
     """Hands are (B, N, 21, 3): N for each of B images, as poses in the view's frame or as the prior's samples."""
 
     alphas_cumprod: Tensor
+    view_offset: Tensor
 
     def __init__(self, config: ModelConfig) -> None:
         """An empty network, to load weights into. `untrained` gives one to train."""
         super().__init__()
         self.config = config
         self.register_buffer("alphas_cumprod", torch.zeros(TRAIN_TIMESTEPS))
+        self.register_buffer("view_offset", torch.tensor([config.lead_radii, 0.0]), persistent=False)
         self.prior = PosePrior()
         self.encoder = _ENCODERS[config.encoder](config)
         self.decoder = _DECODERS[config.decoder](config, config.image_size_px // self.encoder.stride)
@@ -130,4 +132,4 @@ class GraspNetwork(nn.Module):
 
     def view_positions(self, poses: Tensor) -> Tensor:
         """Where joints lie on the view, from -1 to 1."""
-        return poses[..., :2] * (2 / self.config.span_radii)
+        return (poses[..., :2] + self.view_offset) * (2 / self.config.span_radii)

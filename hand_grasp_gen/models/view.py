@@ -1,5 +1,6 @@
 """What a network is shown of an image, and the frame that its poses are in. Training and sampling share it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +22,7 @@ class View:
 
     @property
     def window(self) -> Region:
-        """The region whose frame the poses are in, and around which the image is cut."""
+        """The region whose frame the poses are in."""
         if self.config.view == "region":
             return self.region
         width, height = self.image_size_px
@@ -29,11 +30,18 @@ class View:
         turn = 0.0 if self.side == "right" else np.pi
         return Region((width - 1) / 2, (height - 1) / 2, max(width, height) / self.config.span_radii, turn)
 
+    @property
+    def _cut(self) -> Region:
+        """The region around which the image is cut."""
+        x, y, radius, angle = vars(self.window).values()
+        lead_px = self.config.lead_radii * radius
+        return Region(x - lead_px * math.cos(angle), y - lead_px * math.sin(angle), radius, angle)
+
     def pixels_from_view(self) -> np.ndarray:
-        return pixels_from_crop(self.window, self.side, self.config.image_size_px, self.config.span_radii)
+        return pixels_from_crop(self._cut, self.side, self.config.image_size_px, self.config.span_radii)
 
     def crop(self, image: np.ndarray, border: int) -> np.ndarray:
-        return crop_region(image, self.window, self.side, self.config.image_size_px, self.config.span_radii, border)
+        return crop_region(image, self._cut, self.side, self.config.image_size_px, self.config.span_radii, border)
 
     def network_input(self, cropped_rgb: np.ndarray) -> np.ndarray:
         """The (S, S, channels) uint8 array that the encoder takes."""

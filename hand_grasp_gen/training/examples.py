@@ -1,7 +1,7 @@
 """One training example, whatever its source."""
 
 from collections.abc import Sized
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import cv2
@@ -9,6 +9,7 @@ import numpy as np
 
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.models.network import SURFACE_STRIDE
+from hand_grasp_gen.training.layout import LAYOUT_VALUES
 
 _LOOSE_SHARE = 0.25
 _MISSED_SHARE, _TURNED_SHARE = 0.07, 0.4
@@ -26,6 +27,8 @@ class Example:
     """(3, S / 4, S / 4): the object's mask, its depth less its mean depth in radii, and the gap to it in views."""
     is_grasp: bool = True
     """False if the hand misses the object. Such an example teaches the score and not the denoiser."""
+    layout: np.ndarray = field(default_factory=lambda: np.full(LAYOUT_VALUES, np.nan))
+    """See `layout_of`."""
     latents: np.ndarray | None = None
 
     @property

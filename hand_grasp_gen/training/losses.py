@@ -11,6 +11,7 @@ from hand_grasp_gen.inference.sampler import Sampler
 from hand_grasp_gen.models.decoder import read_at
 from hand_grasp_gen.models.network import Encoding, GraspNetwork
 from hand_grasp_gen.training.few_step import few_step_loss
+from hand_grasp_gen.training.layout import layout_loss
 from hand_grasp_gen.training.settings import TrainingSettings
 from hand_grasp_gen.training.stream import Batch
 
@@ -38,6 +39,7 @@ class Objective(nn.Module):
         if self.network.surface is not None:
             predicted = self.network.surface(encoding.fine).float()
             losses["surface"] = self._settings.surface_weight * _surface_loss(predicted, batch["surface"])
+            losses["layout"] = self._settings.layout_weight * layout_loss(encoding.coarse, batch["layout"])
         if self.network.critic is not None:
             losses["score"] = self._settings.score_weight * self._score_loss(batch, encoding, own_poses)
         return losses

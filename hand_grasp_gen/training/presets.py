@@ -25,6 +25,7 @@ _PAPER: Values = {
         "view": "image",
         "image_size_px": 256,
         "span_radii": 2.0,
+        "lead_radii": 0.0,
         "local_width": 0,
         "gaussian_prior": False,
         "learned_score": False,

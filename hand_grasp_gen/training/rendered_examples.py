@@ -9,15 +9,18 @@ from hand_grasp_gen.data.synthetic.photograph import photograph
 from hand_grasp_gen.data.synthetic.staging import Scene, unit
 from hand_grasp_gen.data.synthetic.studio import Studio, random_camera_matrix
 from hand_grasp_gen.geometry.camera import project, radius_in_metres, relative_depths
+from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.geometry.skeleton import WRIST
 from hand_grasp_gen.images.crops import BORDER_GREY
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.view import View
 from hand_grasp_gen.training.examples import Example, drawn_region, maybe_missed, surface_target
+from hand_grasp_gen.training.layout import layout_of
 
 _CAMERA_SIZE_PX = (480, 480)
 _EMPTY_SHARE = 0.07
 _CUT_OFF_SHARE = 0.3
+_MIN_SEEN_SHARE = 0.003
 
 
 class RenderedExamples:
@@ -49,9 +52,18 @@ class RenderedExamples:
         shot = photograph(scene, view_matrix, (size_px, size_px), self._studio.looks, rng)
         if rng.random() < _CUT_OFF_SHARE:
             _cut_off_edges(shot.rgb, shot.mask, rng)
-        radius_m = radius_in_metres(view.window.radius, scene.joints_camera_m[WRIST, 2], camera_matrix)
+        # Else the score would learn that a border alone is worth grasping.
+        if may_miss and shot.mask.mean() / 255 < _MIN_SEEN_SHARE:
+            is_grasp = False
+        wrist_m = scene.joints_camera_m[WRIST]
+        radius_m = radius_in_metres(view.window.radius, wrist_m[2], camera_matrix)
         surface = surface_target(size_px, shot.mask, shot.depth_m / radius_m)
-        return Example(view.network_input(shot.rgb), pose, surface, is_grasp)
+        example = Example(view.network_input(shot.rgb), pose, surface, is_grasp)
+        if not is_grasp:
+            return example
+        outline_m = transform_points(scene.camera_from_world, scene.target[0].outline_m())
+        layout = layout_of(view, camera_matrix, wrist_m, outline_m, up=scene.camera_from_world[:3, 2])
+        return replace(example, layout=layout)
 
 
 def _cut_off_edges(rgb: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> None:

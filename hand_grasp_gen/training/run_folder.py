@@ -11,7 +11,7 @@ from hand_grasp_gen.files import PARTIAL_PREFIX, read_json, refuse_existing, val
 from hand_grasp_gen.images.photos import write_image
 from hand_grasp_gen.training.settings import TrainingSettings
 
-RUN_FORMAT_VERSION = 1
+RUN_FORMAT_VERSION = 2
 SYNTHETIC_FOLDER = "synthetic"
 SETTINGS_FILE, CHECKPOINT_FILE, LOG_FILE = "training.json", "checkpoint.safetensors", "log.jsonl"
 
@@ -21,9 +21,11 @@ def stored_settings(folder: Path) -> TrainingSettings:
     if not path.is_file():
         raise InputError(f"{folder} holds no training run to resume")
     document = read_json(path)
-    if not isinstance(document, dict) or document.get("format_version") != RUN_FORMAT_VERSION:
-        raise InputError(f"{path} is not a training run of format_version {RUN_FORMAT_VERSION}")
-    return validated(TrainingSettings, document.get("settings"), path)
+    if not isinstance(document, dict) or document.get("format_version") not in range(1, RUN_FORMAT_VERSION + 1):
+        raise InputError(f"{path} is not a training run of format_version 1 to {RUN_FORMAT_VERSION}")
+    settings = validated(TrainingSettings, document.get("settings"), path)
+    # Version 1 had no layout loss, and a run goes on as it began.
+    return settings.model_copy(update={"layout_weight": 0.0}) if document["format_version"] == 1 else settings
 
 
 def check_run_folder(folder: Path, settings: TrainingSettings, resume: bool) -> None:

@@ -39,6 +39,7 @@ class TrainingSettings(BaseModel):
     descriptor_weight: float = Field(0.1, ge=0, description="weight of the reconstruction loss")
     few_step_weight: float = Field(1.0, ge=0, description="weight of the few-step sampler's loss")
     surface_weight: float = Field(0.3, ge=0, description="weight of the loss on the object's mask and depth")
+    layout_weight: float = Field(0.5, ge=0, description="weight of the loss on where up is, and the object's shape")
     score_weight: float = Field(0.1, ge=0, description="weight of the learned score's loss")
 
     checkpoint_every: int = Field(500, ge=1, description="steps between checkpoints, each with a validation")

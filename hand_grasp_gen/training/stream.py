@@ -60,6 +60,7 @@ class ItemStream(Dataset[Batch | InputError]):
         floats = {
             "pose": example.pose,
             "surface": example.surface,
+            "layout": example.layout,
             "is_grasp": example.is_grasp,
             "noise": rng.standard_normal((draws, JOINT_COUNT, 3)),
             "decoys": np.stack([shifted, *self._decoys[rng.integers(len(self._decoys), size=2)]]),

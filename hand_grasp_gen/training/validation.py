@@ -36,12 +36,13 @@ class Validation:
         hands = torch.cat(poses)[..., :2].cpu().numpy()
         figures = {"energy": float(energy_score(hands, self._truth).mean()), "variety": float(variety(hands).mean())}
 
-        size_px, span_radii = network.config.image_size_px, network.config.span_radii
-        window = Region((size_px - 1) / 2, (size_px - 1) / 2, size_px / span_radii, 0)
+        config = network.config
+        middle_px, radius_px = (config.image_size_px - 1) / 2, config.image_size_px / config.span_radii
+        window = Region(middle_px + config.lead_radii * radius_px, middle_px, radius_px, 0)
         tiles = []
         for view, truth, samples in zip(self._shown, self._truth, hands, strict=False):
             truth_px, *samples_px = window.to_pixels(np.stack([truth, *samples[:_SHOWN_GRASPS]]))
-            region = window if network.config.view == "region" else Region.from_keypoints(truth_px)
+            region = window if config.view == "region" else Region.from_keypoints(truth_px)
             tiles.append(grasp_tile(view, region, truth_px[None], "true", _TILE_PX))
             tiles += [grasp_tile(view, region, hand_px[None], size_px=_TILE_PX) for hand_px in samples_px]
         return figures, contact_sheet(tiles, columns=1 + _SHOWN_GRASPS)

@@ -13,6 +13,7 @@ from hand_grasp_gen.images.crops import pixels_from_scaled
 
 _SUPERSAMPLING = 1.5
 _SHADOW_STRIDE = 4
+_SHADOWED_SHARE = 0.92
 _TRUE_TEXTURE_SHARE = 0.25
 _UP = np.array([0.0, 0.0, 1.0])
 
@@ -37,7 +38,7 @@ def photograph(
     inverse_depth = np.zeros((height, width), np.float32)
 
     rgb = _background(projection, inverse_depth, looks, rng)
-    if rng.random() < 0.8:
+    if rng.random() < _SHADOWED_SHARE:
         rgb = _shadowed(rgb, [*scene.target, *scene.clutter], projection, light, rng)
     half_vector = unit(light - scene.camera_from_world[2, :3])
     directions = np.stack([light, half_vector, _UP], axis=1)
@@ -95,18 +96,19 @@ def _background(
 def _shadowed(
     rgb: np.ndarray, objects: list[Placed], projection: np.ndarray, light: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Darken the background by the objects' soft shadows and by uneven light."""
-    flattened = affine(np.eye(3) - np.outer(light / light[2], _UP), np.zeros(3))
-    small_projection = pixels_from_scaled(1 / _SHADOW_STRIDE) @ projection @ flattened
-    covered = np.zeros((rgb.shape[0] // _SHADOW_STRIDE, rgb.shape[1] // _SHADOW_STRIDE), np.float32)
-    for placed in objects:
-        raster.rasterise(*placed.mesh.coarse, small_projection @ placed.world_from_mesh, covered)
-    shadow = cv2.GaussianBlur((covered > 0).astype(np.float32), (0, 0), np.exp(rng.uniform(-1, 1.2)))
-    uneven = cv2.resize(
-        rng.normal(1, 0.1, (3, 3)).astype(np.float32), shadow.shape[::-1], interpolation=cv2.INTER_CUBIC
-    )
-    gain = cv2.convertScaleAbs(uneven * (1 - rng.uniform(0.15, 0.7) * shadow), alpha=128)
-    return cv2.multiply(rgb, cv2.resize(cv2.merge([gain] * 3), rgb.shape[1::-1]), scale=1 / 128)
+    """Darken the background by uneven light, by the lamp's shadows, and by the sky's, which show where things stand."""
+    height, width = (side // _SHADOW_STRIDE for side in rgb.shape[:2])
+    small_projection = pixels_from_scaled(1 / _SHADOW_STRIDE) @ projection
+    gain = cv2.resize(rng.normal(1, 0.1, (3, 3)).astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
+    for direction, log_blurs, darkness in ((light, (-1, 1.2), (0, 0.65)), (_UP, (0, 1.4), (0.2, 0.85))):
+        flattened = affine(np.eye(3) - np.outer(direction / direction[2], _UP), np.zeros(3))
+        covered = np.zeros((height, width), np.float32)
+        for placed in objects:
+            raster.rasterise(*placed.mesh.coarse, small_projection @ flattened @ placed.world_from_mesh, covered)
+        shadow = cv2.GaussianBlur((covered > 0).astype(np.float32), (0, 0), np.exp(rng.uniform(*log_blurs)))
+        gain *= 1 - rng.uniform(*darkness) * shadow
+    gains = cv2.merge([cv2.convertScaleAbs(gain, alpha=128)] * 3)
+    return cv2.multiply(rgb, cv2.resize(gains, rgb.shape[1::-1]), scale=1 / 128)
 
 
 def _paint(

@@ -16,6 +16,7 @@ from hand_grasp_gen.geometry.skeleton import WRIST, Side
 _ELEVATION_RANGE_DEG = (5, 85)
 _DISTANCE_RANGE_M = (0.35, 1.0)
 _RESHAPED_SHARE = 0.6
+_LOG_STRETCHES = (0.35, 0.18, 0.07)  # Across the hand, toward the wrist, and between thumb and fingers.
 _COMPOSITE_SHARE = 0.15
 _HAND_CLEARANCE_M = 0.02
 
@@ -61,12 +62,17 @@ def _axes_around(z_axis: np.ndarray, hint: np.ndarray) -> np.ndarray:
     return np.stack([x_axis, np.cross(z_axis, x_axis), z_axis])
 
 
-def _reshaping(joints_m: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A stretch of the object that keeps the grasp valid: it is slight between the thumb and the fingers."""
+def _reshaping(outline_m: np.ndarray, joints_m: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A stretch, in the world, that keeps the grasp valid: it is slight between the thumb and the fingers.
+
+    It follows the vertical and the object's own level axes. Any other would make it lean, and hide where up is.
+    """
     thumb, fingers = joints_m[4], joints_m[[8, 12]].mean(0)
-    centre = (thumb + fingers) / 2
-    axes = _axes_around(unit(fingers - thumb), centre - joints_m[WRIST])
-    stretch = axes.T @ np.diag(np.exp(rng.normal(0, [0.28, 0.14, 0.05]))) @ axes
+    centre, axes = (thumb + fingers) / 2, np.eye(3)
+    axes[:2, :2] = np.linalg.eigh(np.cov(outline_m[:, :2].T))[1].T
+    grip_axes = _axes_around(unit(fingers - thumb), centre - joints_m[WRIST])
+    spreads = 1 / np.linalg.norm(axes @ grip_axes.T / _LOG_STRETCHES, axis=1)
+    stretch = axes.T @ np.diag(np.exp(rng.normal(0, spreads))) @ axes
     return affine(stretch, centre - stretch @ centre)
 
 
@@ -100,12 +106,14 @@ def stage(
     """Set up one grasp, given in the frame of its mesh. `reshape` stretches the object and joins others to it."""
     rotation = _axes_around(up, rng.normal(size=3))
     world_from_hand = affine(rotation, -rotation @ joints_m[[4, 8, 12]].mean(0))
-    stretch = _reshaping(joints_m, rng) if reshape and rng.random() < _RESHAPED_SHARE else np.eye(4)
+    placed, joints_world_m = Placed(mesh, world_from_hand), transform_points(world_from_hand, joints_m)
+    if reshape and rng.random() < _RESHAPED_SHARE:
+        placed = Placed(mesh, _reshaping(placed.outline_m(), joints_world_m, rng) @ world_from_hand)
     # Hands that were recorded after the lift may reach below the object; the table goes under both.
-    heights_m = [Placed(mesh, world_from_hand @ stretch).outline_m(), transform_points(world_from_hand, joints_m)]
-    world_from_hand[2, 3] -= np.vstack(heights_m)[:, 2].min()
-    target, joints_world_m = [Placed(mesh, world_from_hand @ stretch)], transform_points(world_from_hand, joints_m)
-    outline_m = target[0].outline_m()
+    lowest_m = min(placed.outline_m()[:, 2].min(), joints_world_m[:, 2].min())
+    placed.world_from_mesh[2, 3] -= lowest_m
+    joints_world_m[:, 2] -= lowest_m
+    target, outline_m = [placed], placed.outline_m()
 
     if reshape and rng.random() < _COMPOSITE_SHARE:
         anchors_m = outline_m[rng.integers(len(outline_m), size=3)]
