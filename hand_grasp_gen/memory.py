@@ -1,8 +1,11 @@
 """A process's memory: how much it holds, and how it gives it back."""
 
 import ctypes
+import gc
 import platform
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -17,6 +20,18 @@ def keep_freed_buffers() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Importing torch makes countless objects and frees none, so the collector's sweeps only cost time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def resident_mb(process: int | str = "self", peak: bool = False) -> float:

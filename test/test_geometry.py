@@ -50,9 +50,10 @@ def test_a_spot_lands_in_the_crop_where_the_transform_says(region, side):
 
 
 @pytest.mark.parametrize("period_px", [2, 3, 7])
-def test_fine_stripes_on_a_4k_image_do_not_alias(period_px):
-    stripes = 127.5 + 127 * np.cos(2 * np.pi * np.arange(3840) / period_px)
-    crop = crop_region(np.tile(stripes.astype(np.uint8), (2160, 1)), Region(1920, 1080, 1080, 0.3), "right", 128, 3.2)
+@pytest.mark.parametrize("radius_px", [950, 1080, 1700])
+def test_fine_stripes_on_a_4k_image_do_not_alias(period_px, radius_px):
+    stripes = np.tile((127.5 + 127 * np.cos(2 * np.pi * np.arange(3840) / period_px)).astype(np.uint8), (2160, 1))
+    crop = crop_region(stripes, Region(1920, 1080, radius_px, 0.3), "right", 128, 3.2)
     assert crop[48:80, 48:80].std() < 6
 
 

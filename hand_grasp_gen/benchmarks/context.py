@@ -14,6 +14,7 @@ from hand_grasp_gen.inference.generator import GraspGenerator
 
 VGA, HD, UHD = (640, 480), (1280, 720), (3840, 2160)
 REGION = Region(320, 240, 90, 0.6)
+REGION_FLAGS = ("--region", REGION.x, REGION.y, REGION.radius, np.degrees(REGION.arm_angle))
 
 
 @dataclass

@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from hand_grasp_gen.benchmarks.context import Context
+from hand_grasp_gen.benchmarks.context import REGION, REGION_FLAGS, Context
 from hand_grasp_gen.benchmarks.tables import Row
 from hand_grasp_gen.data.dataset import read_pictures
 from hand_grasp_gen.errors import HandGraspError
@@ -15,12 +15,12 @@ from hand_grasp_gen.memory import resident_mb
 
 _IMAGES, _OBJECTS, _TRAINING_STEPS, _BATCH_SIZE = 200, 18, 20, 48
 # What a user would write without the bulk mode: it keeps nothing, which flatters it.
-_LOOP = """
+_LOOP = f"""
 import sys, pathlib
 from hand_grasp_gen import GraspGenerator, Region, read_photo
 generator = GraspGenerator.load(sys.argv[2], sys.argv[3])
 for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
-    generator.generate(read_photo(path), Region(320, 240, 90, 0.6))
+    generator.generate(read_photo(path), {REGION!r})
 """
 
 
@@ -67,11 +67,7 @@ def pipelines(context: Context) -> list[Row]:
     rows.append(command("train", _TRAINING_STEPS * _BATCH_SIZE, "images", "train", *training))
     for count in (_IMAGES, 10 * _IMAGES):
         photos = _photo_folder(scratch / "render", scratch / f"photos-{count}", count)
-        rows.append(
-            command(
-                f"bulk, {count} images", 16 * count, "grasps", "generate", photos, "--region", 320, 240, 90, 35, *model
-            )
-        )
+        rows.append(command(f"bulk, {count} images", 16 * count, "grasps", "generate", photos, *REGION_FLAGS, *model))
     return [
         *rows,
         _row(f"a loop over generate, {count} images", 16 * count, "grasps", "-c", _LOOP, photos, *model[1::2]),

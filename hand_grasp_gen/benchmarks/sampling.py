@@ -8,7 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from hand_grasp_gen.benchmarks.context import REGION, UHD, VGA, Context, comparison, textured_image
+from hand_grasp_gen.benchmarks.context import REGION, REGION_FLAGS, UHD, VGA, Context, comparison, textured_image
 from hand_grasp_gen.benchmarks.plain_loop import plain_generator
 from hand_grasp_gen.benchmarks.tables import Row
 from hand_grasp_gen.benchmarks.timing import side_by_side
@@ -19,13 +19,24 @@ from hand_grasp_gen.geometry.camera import camera_matrix_of
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.targets import Target
 from hand_grasp_gen.images.photos import write_image
+from hand_grasp_gen.inference.generator import GraspGenerator
 
 _QUALITY_SAMPLES = 200
+
+
+class _NoNetwork:
+    """A back end that takes no time, which leaves the work that no accelerator shortens."""
+
+    max_views, max_hands = 1, 1024
+
+    def __call__(self, pixels: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return noise, noise[..., 0, 0]
 
 
 def python_calls(context: Context) -> list[Row]:
     generate, vga, uhd = context.generator.generate, textured_image(VGA), textured_image(UHD)
     loops = {steps: plain_generator(context.model, context.generator.device, steps) for steps in (50, 8)}
+    host_only = GraspGenerator(context.generator.config, _NoNetwork(), "", "cpu", "none")
     depth_m = np.full(VGA[::-1], 0.8, np.float32)
     depth_m[180:300, 240:340] = 0.65
     calls = {
@@ -38,7 +49,9 @@ def python_calls(context: Context) -> list[Row]:
         "in metres, with depth": partial(
             generate, vga, REGION, camera=camera_matrix_of(600, 600, 320, 240), depth=depth_m
         ),
-        "a point, 8 directions": partial(generate, vga, Target(320, 240)),
+        "a point, 8 directions": partial(generate, vga, Target(REGION.x, REGION.y)),
+        "16 grasps, all but the network": partial(host_only.generate, vga, REGION),
+        "1,024 grasps, all but the network": partial(host_only.generate, vga, REGION, 1024),
     }
     return comparison(side_by_side({**calls}, context.seconds))
 
@@ -67,7 +80,7 @@ def commands(context: Context) -> list[Row]:
 
     def generate(image: str, grasp_count: int = 16, is_first_use: bool = False) -> None:
         out = context.scratch / f"generated-{next(numbers)}"
-        words = ["generate", context.scratch / f"{image}.jpg", "--region", 320, 240, 90, 35, "--count", grasp_count]
+        words = ["generate", context.scratch / f"{image}.jpg", *REGION_FLAGS, "--count", grasp_count]
         words += ["--model", context.model, "--device", context.device, "--out", out]
         python("-m", "hand_grasp_gen", *words, **({"XDG_CACHE_HOME": str(out / "cache")} if is_first_use else {}))
 

@@ -40,7 +40,7 @@ class Grasps:
             keypoints=self.keypoints[rows],
             scores=self.scores[rows],
             relative_depths=None if self.relative_depths is None else self.relative_depths[rows],
-            regions=tuple(self.regions[row] for row in rows),
+            regions=tuple(map(self.regions.__getitem__, rows.tolist())),
             metric=None if self.metric is None else self.metric[rows],
         )
 

@@ -85,4 +85,6 @@ class Region:
 
 def transform_points(affine: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Apply a homogeneous affine transform to (..., D) points."""
-    return np.asarray(points) @ affine[:-1, :-1].T + affine[:-1, -1]
+    points = np.asarray(points)
+    # One product is several times faster than one for each hand.
+    return (points.reshape(-1, points.shape[-1]) @ affine[:-1, :-1].T + affine[:-1, -1]).reshape(points.shape)

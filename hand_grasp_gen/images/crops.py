@@ -7,6 +7,7 @@ from hand_grasp_gen.geometry.region import Region, transform_points
 from hand_grasp_gen.geometry.skeleton import Side
 
 BORDER_GREY = 128
+_MAX_WARP_STRIDE_PX = 1.4
 
 
 def pixels_from_scaled(scale: float) -> np.ndarray:
@@ -32,17 +33,11 @@ def crop_region(
     right, bottom = np.clip(np.ceil(corners.max(0) + 2), 1, limits).astype(int)
     patch = image[top:bottom, left:right]
     transform[:2, 2] -= (left, top)
-    # Exact halving is OpenCV's fast averaging path; the warp then never steps over a pixel.
-    while stride_px > 2 and min(patch.shape[:2]) >= 2:
+    # Exact halving is OpenCV's fast averaging path; the warp then reads every pixel that is left.
+    while stride_px > _MAX_WARP_STRIDE_PX and min(patch.shape[:2]) >= 2:
         height, width = patch.shape[0] // 2, patch.shape[1] // 2
         patch = cv2.resize(patch[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
         transform = pixels_from_scaled(0.5) @ transform
         stride_px /= 2
-    doubled = cv2.warpAffine(
-        patch,
-        (transform @ pixels_from_scaled(0.5))[:2],
-        (2 * size_px, 2 * size_px),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderValue=(border,) * 3,
-    )
-    return cv2.resize(doubled, (size_px, size_px), interpolation=cv2.INTER_AREA)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(patch, transform[:2], (size_px, size_px), flags=flags, borderValue=(border,) * 3)

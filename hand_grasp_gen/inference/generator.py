@@ -25,6 +25,10 @@ from hand_grasp_gen.models.view import View
 _CANDIDATES_PER_GRASP = 2
 
 
+def _off_centre(poses: np.ndarray) -> np.ndarray:
+    return np.square(poses - poses.mean(1, keepdims=True))[..., :2].sum((2, 3))
+
+
 class GraspGenerator:
     """Make one with `load`. It may be called from several threads."""
 
@@ -105,12 +109,11 @@ class GraspGenerator:
             keypoints=np.concatenate(keypoints),
             scores=scores.ravel().astype(float),
             relative_depths=np.concatenate(depths).astype(float) if self.config.predicts_depth else None,
-            regions=tuple(view.region for view in views for _ in range(poses.shape[1])),
+            regions=sum(((view.region,) * poses.shape[1] for view in views), ()),
             side=request.side,
             image_size_px=request.image_size_px,
         )
-        off_centre = np.square(poses - poses.mean(1, keepdims=True))[..., :2].sum((2, 3))
-        keys = [off_centre.ravel(), -grasps.scores]
+        keys = [-grasps.scores if self.config.learned_score else _off_centre(poses).ravel()]
         if request.camera is not None and self.config.predicts_depth:
             metric = grasps.lifted(request.camera, request.depth_m)
             grasps, keys = replace(grasps, metric=metric), [*keys, metric.through_table]

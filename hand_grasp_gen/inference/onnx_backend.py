@@ -10,6 +10,7 @@ import platformdirs
 
 from hand_grasp_gen.files import write_bytes
 from hand_grasp_gen.inference.devices import usable_cores
+from hand_grasp_gen.memory import without_collection
 
 _CHECKSUM_BYTES = 4
 _MAX_USEFUL_THREADS = 4
@@ -29,10 +30,11 @@ def _cached_graph(folder: Path, model_id: str, steps: int) -> bytes:
         if stored[:_CHECKSUM_BYTES] == _checksum(graph := stored[_CHECKSUM_BYTES:]) and graph:
             return graph
 
-    from hand_grasp_gen.inference.onnx_export import onnx_graph
-    from hand_grasp_gen.models.folder import load_model
+    with without_collection():
+        from hand_grasp_gen.inference.onnx_export import onnx_graph
+        from hand_grasp_gen.models.folder import load_model
 
-    graph = onnx_graph(load_model(folder), steps)
+        graph = onnx_graph(load_model(folder), steps)
     with contextlib.suppress(OSError):  # A read-only home costs only the time to export again.
         write_bytes(path, _checksum(graph) + graph, sync=False)
     return graph

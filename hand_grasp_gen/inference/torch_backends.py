@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from hand_grasp_gen.errors import DeviceError
 from hand_grasp_gen.geometry.skeleton import JOINT_COUNT
+from hand_grasp_gen.geometry.targets import DIRECTION_COUNT
 from hand_grasp_gen.inference.sampler import Sampler
 from hand_grasp_gen.models.network import GraspNetwork
 
@@ -68,9 +70,15 @@ class CudaGraphBackend:
         self._recordings: dict[tuple[int, int], _Recording] = {}
         self._lock = threading.Lock()  # A graph has one set of buffers.
         with _sampling(), torch.cuda.device(device):
-            # All shapes of one view are recorded now, so that a new count causes no pause later.
-            for shape in {padded_shape(1, count) for count in range(1, self.max_hands + 1)}:
-                self._recordings[shape] = self._record(*shape)
+            # All shapes of a single request are recorded now, so that a new count causes no pause later.
+            for views, hands in product(range(1, DIRECTION_COUNT + 1), range(1, self.max_hands + 1)):
+                if views * hands <= self.max_hands:
+                    self._recording(views, hands)
+
+    def _recording(self, views: int, hands: int) -> _Recording:
+        if (shape := padded_shape(views, hands)) not in self._recordings:
+            self._recordings[shape] = self._record(*shape)
+        return self._recordings[shape]
 
     def _record(self, views: int, hands: int) -> _Recording:
         size_px, channels = self._config.image_size_px, self._config.input_channels
@@ -89,10 +97,7 @@ class CudaGraphBackend:
     def __call__(self, pixels: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         views, hands = noise.shape[:2]
         with self._lock, _sampling(), torch.cuda.device(self._device):
-            shape = padded_shape(views, hands)
-            if shape not in self._recordings:
-                self._recordings[shape] = self._record(*shape)
-            recording = self._recordings[shape]
+            recording = self._recording(views, hands)
             recording.pixels[:views].copy_(torch.from_numpy(pixels))
             recording.noise[:views, :hands].copy_(torch.from_numpy(noise))
             recording.graph.replay()
