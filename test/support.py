@@ -1,10 +1,14 @@
 """What the tests share besides fixtures."""
 
 import json
+import shutil
+import zlib
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
+from safetensors.numpy import save_file
 
 from hand_grasp_gen import Region
 from hand_grasp_gen.cli.main import main
@@ -55,6 +59,13 @@ def flat_keypoints(hand_px):
     return np.column_stack([hand_px, np.full(21, 2)]).ravel().tolist()
 
 
+def write_video(path, frames_rgb):
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 10, frames_rgb[0].shape[1::-1])
+    for rgb in frames_rgb:
+        video.write(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
+    video.release()
+
+
 def all_hands(folder):
     return [hand for picture in read_pictures(folder) for hand in picture.hands]
 
@@ -71,3 +82,16 @@ def table_scene(size_px=(320, 240), focal_px=300):
     block = np.s_[height // 2 - 20 : height // 2 + 20, width // 2 - 20 : width // 2 + 20]
     rgb[block], depth_m[block] = (190, 40, 30), 0.6
     return rgb, depth_m, matrix, Region(width / 2 + 18, height / 2, 36, 0)
+
+
+def write_seeded_model(stored, folder):
+    """A model from a stored configuration and its tensors' names and shapes. Real weights would take megabytes."""
+    weights = {}
+    for name, shape in json.loads((stored / "shapes.json").read_text()).items():
+        values = np.random.RandomState(zlib.crc32(name.encode())).standard_normal(shape)
+        is_positive = len(shape) == 1 and not name.endswith(("bias", "running_mean"))
+        values = np.exp(0.1 * values) if is_positive else values / np.sqrt(np.prod(shape[1:] or 100))
+        weights[name] = np.linspace(0.999, 0.001, 1000) if name == "alphas_cumprod" else values
+    save_file({name: np.array(values, np.float32) for name, values in weights.items()}, folder / "model.safetensors")
+    shutil.copy(stored / "config.json", folder)
+    return folder

@@ -3,13 +3,12 @@ import json
 import math
 import os
 
-import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rosbags.rosbag2 import StoragePlugin, Writer
-from support import all_hands, refusal, run, skip_counts, table_scene
+from support import all_hands, refusal, run, skip_counts, table_scene, write_video
 
 from hand_grasp_gen import Camera, HandGraspError, Region, Target, read_photo
 from hand_grasp_gen.data import writer as writer_module
@@ -152,10 +151,7 @@ def test_a_detectors_boxes_and_a_score_threshold(folder, tmp_path):
 
 
 def test_a_video(tmp_path):
-    video = cv2.VideoWriter(str(tmp_path / "clip.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, (320, 240))
-    for level in range(0, 200, 40):
-        video.write(np.full((240, 320, 3), level, np.uint8))
-    video.release()
+    write_video(tmp_path / "clip.avi", [np.full((240, 320, 3), level, np.uint8) for level in range(0, 200, 40)])
     (tmp_path / "regions.csv").write_text("frame,x,y\n3,160,120\n1,160,120\n9,160,120")
     run("generate", tmp_path / "clip.avi", "--regions", tmp_path / "regions.csv", "--out", tmp_path / "out")
     pictures = list(read_pictures(tmp_path / "out"))

@@ -16,6 +16,7 @@ from hand_grasp_gen.inference.noise import draw_noise
 from hand_grasp_gen.inference.sampler import Sampler
 from hand_grasp_gen.inference.torch_backends import padded_shape
 from hand_grasp_gen.models.config import ModelConfig
+from hand_grasp_gen.models.decoder import read_at
 from hand_grasp_gen.models.folder import load_model, save_model
 from hand_grasp_gen.models.location import SHIPPED_MODEL
 from hand_grasp_gen.models.network import GraspNetwork
@@ -129,6 +130,14 @@ def test_two_steps_keep_the_variety_of_fifty(generator, photo):
     assert sample_metrics.crooked(fast) < 0.12
 
 
+def test_the_network_reads_the_view_where_a_joint_is():
+    network, pose = load_model(SHIPPED_MODEL), np.array([-0.9, 0.4])
+    rgb = cv2.circle(np.zeros((400, 600, 3), np.uint8), REGION.to_pixels(pose, "left").astype(int), 12, (255,) * 3, -1)
+    crop = torch.from_numpy(View(network.config, REGION, "left", (600, 400)).crop(rgb, 0)).permute(2, 0, 1)
+    positions = network.view_positions(torch.tensor(np.array([[[pose, pose + 0.1]]])))
+    assert read_at(crop[None].float(), positions)[..., 0].tolist() == [[[pytest.approx(255), 0]]]
+
+
 def test_the_prior_is_the_gaussian_posterior_mean():
     prior = load_model(SHIPPED_MODEL).prior.double()
     covariance, noisy = (prior.axes * prior.variances) @ prior.axes.T, torch.randn(63, dtype=torch.float64)
@@ -171,8 +180,9 @@ def edit_config(folder, **changes):
         (lambda folder: (folder / "model.safetensors").write_bytes(b"\x10" * 100), "damaged"),
         (lambda folder: (folder / "config.json").write_text("{"), "not valid JSON"),
         (lambda folder: edit_config(folder, width=64), "do not fit"),
+        (lambda folder: edit_config(folder, width=1024, layers=24), "too few"),
         (lambda folder: edit_config(folder, layers=10**9), "layers"),
-        (lambda folder: edit_config(folder, format_version=2), "format_version 2"),
+        (lambda folder: edit_config(folder, format_version=3), "format_version 3"),
     ],
 )
 def test_a_damaged_model_is_refused(tmp_path, damage, cause):

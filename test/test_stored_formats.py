@@ -1,15 +1,16 @@
-"""Files that version 0.1.0 wrote. They must open with the same results for ever, so never regenerate them."""
+"""Files of each format version. They must open with the same results for ever, so never regenerate them."""
 
 import json
 import shutil
 
 import numpy as np
 import pytest
-from support import REGION, ROOT, all_hands, run
+from support import REGION, ROOT, all_hands, run, write_seeded_model
 
 from hand_grasp_gen import GraspGenerator, PoseStatistics
 from hand_grasp_gen.data.dataset import Dataset, read_pictures
 from hand_grasp_gen.data.grasps3d import read_grasps3d
+from hand_grasp_gen.training.run_folder import stored_settings
 
 STORED = ROOT / "test/data/v1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
@@ -18,6 +19,21 @@ EXPECTED = json.loads((STORED / "expected.json").read_text())
 def test_a_model(photo):
     keypoints = GraspGenerator.load(STORED / "run", "cpu", backend="torch").generate(photo, REGION, 1).keypoints
     np.testing.assert_allclose(keypoints[0], EXPECTED["keypoints"], atol=0.01 * REGION.radius)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_model_of_the_default_design(photo, tmp_path, version):
+    stored = ROOT / f"test/data/v{version}/default_model"
+    grasps = GraspGenerator.load(write_seeded_model(stored, tmp_path), "cpu", backend="torch").generate(
+        photo, REGION, 1
+    )
+    expected = json.loads((stored / "expected.json").read_text())
+    np.testing.assert_allclose(grasps.keypoints[0], expected["keypoints"], atol=0.01 * REGION.radius)
+    assert grasps.scores[0] == pytest.approx(expected["score"], abs=0.01)
+
+
+def test_a_runs_settings_keep_their_losses():
+    assert [stored_settings(ROOT / f"test/data/v{version}/run").layout_weight for version in (1, 2)] == [0, 0.5]
 
 
 def test_a_training_run(tmp_path):

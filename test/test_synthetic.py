@@ -2,14 +2,18 @@ import numpy as np
 import pytest
 import trimesh
 from scipy.spatial import KDTree
-from support import all_hands, refusal, run
+from support import all_hands, random_hands_m, refusal, run
 
 from hand_grasp_gen import HAND
 from hand_grasp_gen.data.dataset import read_pictures
 from hand_grasp_gen.data.grasps3d import read_grasps3d
+from hand_grasp_gen.data.synthetic.meshes import Mesh
 from hand_grasp_gen.data.synthetic.raster import rasterise
+from hand_grasp_gen.data.synthetic.staging import stage
 from hand_grasp_gen.geometry.camera import camera_matrix_of, project
 from hand_grasp_gen.geometry.lifting import wrist_rotations
+
+UP = np.array([0, 0, 1.0])
 
 
 def test_the_rasteriser_agrees_with_rays_cast_at_a_sphere():
@@ -44,6 +48,20 @@ def test_rendered_keypoints_masks_and_depth_describe_one_scene(dataset):
     assert set.union(*splits_of_sequence.values()) == {"train", "val", "test"}
 
 
+def test_a_stretched_box_stays_a_box_that_stands_upright():
+    box = trimesh.creation.box([0.06, 0.1, 0.15]).subdivide().subdivide()
+    hand_m, volumes = random_hands_m(1, distance_m=0.06)[0], set()
+    for seed in range(12):
+        scene = stage(
+            Mesh.from_trimesh(box), hand_m, UP, "right", [Mesh.from_trimesh(box)], np.random.default_rng(seed)
+        )
+        edges = scene.target[0].world_from_mesh[:3, :3]
+        volumes.add(round(np.linalg.det(edges), 3))
+        edges = edges / np.linalg.norm(edges, axis=0)
+        np.testing.assert_allclose([*edges[:, 2], edges[:, 0] @ edges[:, 1]], [*UP, 0], atol=1e-4)
+    assert len(volumes) > 4
+
+
 def test_workers_render_the_same_pictures(grasps3d, dataset, tmp_path):
     run("render", grasps3d, "--count", 3, "--size", 192, 144, "--true-shapes", "--workers", 2, "--out", tmp_path)
     assert all_hands(tmp_path) == all_hands(dataset)[:3]
@@ -53,10 +71,17 @@ def test_workers_render_the_same_pictures(grasps3d, dataset, tmp_path):
 def test_synthesised_hands_are_human_and_touch_their_objects(grasps3d):
     grasps = read_grasps3d([grasps3d])
     assert {"power", "pinch", "rim"} <= set(grasps.subject)
-    assert grasps.joints[..., 2].min() > -0.002
+    assert grasps.up[:, 2].min() < 0.5 < grasps.up[:, 2].max()  # Some objects are tipped over.
+    knuckle_gaps_m = []
     for path in set(grasps.mesh):
-        surface = KDTree(trimesh.sample.sample_surface(trimesh.load_mesh(path), 30_000, seed=0)[0])
-        assert surface.query(grasps.joints[grasps.mesh == path][:, [4, 8, 12]])[0].max() < 0.016
+        own, points_m = (
+            grasps.select(grasps.mesh == path),
+            trimesh.sample.sample_surface(trimesh.load_mesh(path), 30_000, seed=0)[0],
+        )
+        assert KDTree(points_m).query(own.joints[:, [4, 8, 12]])[0].max() < 0.016
+        assert ((own.joints @ own.up[0]).min() - (points_m @ own.up[0]).min()) > -0.002
+        knuckle_gaps_m += KDTree(points_m).query(own.joints[:, 9])[0].tolist()
+    assert np.median(knuckle_gaps_m) < 0.036  # Real grasps have 0.03.
     lengths_m = np.linalg.norm(np.diff(grasps.joints[:, HAND.bones], axis=2), axis=-1)
     assert (lengths_m.std(0) / lengths_m.mean(0)).max() < 0.06
     for side in ("right", "left"):  # Fingers curl toward the palm, so the label is the true side.

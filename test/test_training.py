@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import product
 
 import numpy as np
 import pytest
@@ -17,7 +18,9 @@ from hand_grasp_gen import GraspGenerator, HandGraspError, Region
 from hand_grasp_gen.data.dataset import Dataset
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.mobilenet import MobileNetEncoder
+from hand_grasp_gen.models.view import View
 from hand_grasp_gen.training.few_step import energy_scores
+from hand_grasp_gen.training.layout import layout_of
 from hand_grasp_gen.training.optimiser import orthogonalised
 from hand_grasp_gen.training.presets import PAPER_PRESETS
 
@@ -224,6 +227,17 @@ def test_the_encoder_takes_weights_under_timms_names(tmp_path, monkeypatch):
     target.load_pretrained()
     pixels = torch.rand(1, 3, 64, 64)
     torch.testing.assert_close(target.backbone(pixels), source.backbone(pixels), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("side", "mirror"), [("right", 1), ("left", -1)])
+def test_the_layout_is_in_the_views_frame(side, mirror):
+    """Seen from afar, with 10 cm to a radius and the arm pointing down: the image's y is the view's x."""
+    view = View(ModelConfig(), Region(0, 0, 100, np.pi / 2), side, (640, 480))
+    corners_m = np.array(list(product((-0.02, 0.02), (-0.05, 0.05), (-0.08, 0.08))))
+    wrist_m, up = np.array([0, 0.1, 100]), np.array([0.6, 0, -0.8])
+    layout = layout_of(view, np.diag([1e5, 1e5, 1]), wrist_m, corners_m + np.array([0.03, -0.07, 100]), up)
+    expected = [0, -0.6 * mirror, -0.8, -0.7, -0.3 * mirror, 0.5, 0, 0, 0.2, 0, 0.8, np.log(0.1)]
+    np.testing.assert_allclose(layout, expected, atol=2e-3)
 
 
 def test_muon_flattens_singular_values_and_the_energy_loss_is_least_at_the_true_spread():

@@ -88,9 +88,9 @@ def metric_options(arguments: argparse.Namespace) -> "MetricOptions":
 
 def open_writer(arguments: argparse.Namespace, **more_settings: object) -> "DatasetWriter":
     """A writer whose job is every flag that decides the result."""
-    settings = {n: v for n, v in vars(arguments).items() if n not in ("run", "out", "resume", "workers", "device")}
     from hand_grasp_gen.data.writer import DatasetWriter
 
+    settings = {n: v for n, v in vars(arguments).items() if n not in ("run", "out", "resume", "workers", "device")}
     paths = {name: value.resolve() for name, value in settings.items() if isinstance(value, Path)}
     return DatasetWriter(arguments.out, settings | paths | more_settings, arguments.resume)
 

@@ -86,7 +86,9 @@ def run(arguments: argparse.Namespace) -> None:
     settings = validated(TrainingSettings, merged(*layers, given), arguments.config or "the settings")
     check_run_folder(arguments.out, settings, arguments.resume)
 
+    from accelerate import PartialState
+
     from hand_grasp_gen.training.loop import train
 
     train(settings, arguments.out, arguments.resume)
-    print(f"the model is in {arguments.out}, and pictures of its grasps are in {arguments.out / 'samples'}")
+    PartialState().print(f"the model is in {arguments.out}, and pictures of its grasps are in {arguments.out}/samples")

@@ -10,7 +10,7 @@ from lifecycle_msgs.srv import ChangeState
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
-from support import REGION, table_scene
+from support import REGION, table_scene, write_video
 from visualization_msgs.msg import MarkerArray
 
 from hand_grasp_gen import Target
@@ -230,14 +230,17 @@ def test_a_bad_setting_stops_the_start_with_one_line(setting, cause, monkeypatch
     assert (ended.returncode, cause in line) == (1, True)
 
 
-def test_the_camera_player_feeds_the_node(start, tmp_path):
+@pytest.mark.parametrize("source", ["photos", "clip.avi"])
+def test_the_camera_player_feeds_the_node_over_and_over(start, tmp_path, source):
     write_image(tmp_path / "photos/a.png", RGB)
+    write_video(tmp_path / "clip.avi", [RGB] * 3)
     rig = start(parameters=CONTINUOUS)
     with node_process(
-        executable_command("camera_player"), rig.get_namespace(), {"source": str(tmp_path / "photos")}
+        executable_command("camera_player"), rig.get_namespace(), {"source": str(tmp_path / source)}
     ) as player:
         rig.targets.publish(region_message(BLOCK))
         rig.until(lambda: rig.newest and rig.newest.grasps[0].distance_source == HandGrasp.DISTANCE_HAND_SIZE)
+        rig.until(lambda: len(rig.delays_ms) > 4)
     assert player.returncode == 0
 
 
