@@ -60,7 +60,9 @@ def flat_keypoints(hand_px):
 
 
 def write_video(path, frames_rgb):
-    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 10, frames_rgb[0].shape[1::-1])
+    video = cv2.VideoWriter(
+        str(path), cv2.VideoWriter.fourcc(*"mp4v" if path.suffix == ".mp4" else "MJPG"), 10, frames_rgb[0].shape[1::-1]
+    )
     for rgb in frames_rgb:
         video.write(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
     video.release()

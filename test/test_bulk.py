@@ -2,6 +2,7 @@ import errno
 import json
 import math
 import os
+import struct
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from hand_grasp_gen import Camera, HandGraspError, Region, Target, read_photo
 from hand_grasp_gen.data import writer as writer_module
 from hand_grasp_gen.data.bags import typestore
 from hand_grasp_gen.data.dataset import read_pictures
+from hand_grasp_gen.data.frames import Video
 from hand_grasp_gen.data.messages import camera_info_fields
 from hand_grasp_gen.data.region_table import read_region_table
 from hand_grasp_gen.images.photos import write_image
@@ -157,6 +159,22 @@ def test_a_video(tmp_path):
     pictures = list(read_pictures(tmp_path / "out"))
     assert [(picture.source, round(picture.read_rgb().mean() / 40)) for picture in pictures] == [("1", 1), ("3", 3)]
     assert skip_counts(tmp_path / "out") == {"unusable image": 1}
+
+
+@pytest.mark.parametrize(
+    ("cos", "sin", "corner"), [(1, 0, (0, 0)), (0, 1, (0, -1)), (-1, 0, (-1, -1)), (0, -1, (-1, 0))]
+)
+def test_a_phones_video_is_upright(tmp_path, cos, sin, corner):
+    """The track's matrix takes the stored top left corner to where a player shows it."""
+    rgb, path = np.zeros((48, 64, 3), np.uint8), tmp_path / "clip.mp4"
+    rgb[:16, :16] = 255
+    write_video(path, [rgb])
+    content = bytearray(path.read_bytes())
+    struct.pack_into(">5i", content, content.index(b"tkhd") + 44, *(2**16 * n for n in (cos, sin, 0, -sin, cos)))
+    path.write_bytes(content)
+    video = Video(path)
+    (shown,) = (video.rgb() for _ in video)
+    assert (shown.shape[:2], shown[corner].min() > 200) == ((64, 48) if sin else (48, 64), True)
 
 
 @pytest.mark.parametrize("storage", list(StoragePlugin))

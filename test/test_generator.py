@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -104,6 +105,8 @@ def test_half_precision_and_the_exported_file_agree_with_float32(photo, tmp_path
         ["poses"], {"pixels": pixels, "noise": noise}
     )
     np.testing.assert_allclose(exported[0], exact, atol=1e-4)
+    nodes = onnx.load(tmp_path / "sampler.onnx").graph.node
+    assert [node.op_type for node in nodes if "pixels" in node.input] == ["Cast"]  # As TensorRT demands.
     assert [padded_shape(1, count)[1] for count in (1, 4, 5, 16, 17, 1024)] == [4, 4, 16, 16, 64, 1024]
 
 

@@ -39,6 +39,10 @@ class Video:
         self._capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG) if path.is_file() else cv2.VideoCapture()
         if not self._capture.isOpened():
             raise ImageError(f"cannot open the video {path}")
+        # A phone's video is stored on its side. OpenCV 4.11 leaves it so, and 4.6 reads its angle the wrong way round.
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
+        degrees = self._capture.get(cv2.CAP_PROP_ORIENTATION_META) * (-1 if cv2.__version__.startswith("4.6.") else 1)
+        self._clockwise_turns = round(degrees / 90)
         self.frame_count = max(int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
         """As the file claims it."""
 
@@ -53,7 +57,7 @@ class Video:
         is_decoded, bgr = self._capture.retrieve()
         if not is_decoded:
             raise ImageError("a frame of the video is damaged")
-        return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+        return cv2.cvtColor(np.rot90(bgr, -self._clockwise_turns), cv2.COLOR_BGR2RGB)
 
     def stamp_ns(self) -> int:
         return round(self._capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)

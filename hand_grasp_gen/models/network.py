@@ -80,7 +80,8 @@ class GraspNetwork(nn.Module):
 
     def encode(self, pixels: Tensor) -> Encoding:
         """Encode (B, S, S, channels) uint8 views, or the float latents that were cached for them."""
-        inputs = pixels.permute(0, 3, 1, 2).to(self.decoder.out.weight.dtype)
+        # The cast comes first, because TensorRT allows nothing else on uint8.
+        inputs = pixels.to(self.decoder.out.weight.dtype).permute(0, 3, 1, 2)
         coarse, fine = self.encoder(inputs if pixels.is_floating_point() else inputs / 255)
         return Encoding(coarse, fine, self.decoder.prepare(coarse))
 
