@@ -6,11 +6,11 @@ from collections.abc import Iterable
 
 # Top-level module -> the extra of setup.py that installs it.
 _EXTRA_OF_MODULE = {
-    **dict.fromkeys(("numba", "scipy", "trimesh"), "render"),
+    **dict.fromkeys(("numba", "trimesh"), "render"),
+    **dict.fromkeys(("scipy", "torchmetrics"), "benchmark"),
     "rosbags": "bags",
     "dex_retargeting": "retarget",
     "torch_fidelity": "inception",
-    "torchmetrics": "benchmark",
 }
 
 

@@ -9,6 +9,7 @@ from support import TINY, all_hands, flat_keypoints, random_hands_px, refusal, r
 
 from hand_grasp_gen import f_fid
 from hand_grasp_gen.evaluation import vanilla_fid
+from hand_grasp_gen.evaluation.scores import Score
 from hand_grasp_gen.models.mobilenet import MobileNetEncoder
 
 pytestmark = pytest.mark.filterwarnings("ignore::hand_grasp_gen.evaluation.frechet.RankWarning")
@@ -142,3 +143,12 @@ def test_the_standard_inception_is_loaded_and_fed_as_torch_fidelity_expects(monk
     vanilla_fid._feature_network.cache_clear()
     assert (features.shape, len(urls)) == ((2, 2048), 1)
     assert (features[0] != features[1]).any()
+
+
+def test_the_interval_of_a_share_ends_at_one():
+    assert Score.mean_of([1, 1, 1, 1, 0], is_share=True).interval == pytest.approx((0.8 - 1.96 * 0.2, 1))
+    assert Score.mean_of([1, 1, 1, 1, 0], is_share=False).interval[1] == pytest.approx(0.8 + 1.96 * 0.2)
+
+
+def test_3d_grasps_are_sent_to_render(grasps3d, tmp_path, capsys):
+    assert "`render`" in refusal(capsys, "evaluate", "--data", grasps3d, "--out", tmp_path)

@@ -65,7 +65,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
             module = import_module(f"{__package__}.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    return parser.parse_args(words)
+    return parser.parse_args(words or ["--help"])
 
 
 def _run(words: Sequence[str]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hand_grasp_gen.data.coco import is_coco, pictures_of
+from hand_grasp_gen.data.grasps3d import holds_grasps3d
 from hand_grasp_gen.data.picture_store import PictureStore
 from hand_grasp_gen.data.records import CHECKED_HANDS, Hand, Picture, check_hands
 from hand_grasp_gen.data.skips import Skips
@@ -37,6 +38,8 @@ def read_pictures(path: Path) -> Iterator[Picture]:
             found = True
             yield from (picture.rebased(file.parent) for picture in pictures_of(document, file))
         del document
+    if not found and holds_grasps3d(path):
+        raise InputError(f"{path} holds 3D grasps and no pictures; `render` makes a data set of them")
     if not found:
         raise InputError(f"{path} is not a data set: it holds no COCO keypoints file, such as annotations.json")
 

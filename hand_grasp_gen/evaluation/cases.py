@@ -18,6 +18,7 @@ _NEEDS = {
     "first_contact": "object masks",
     "variety": "2 grasps for an annotation",
 }
+_SHARES = ("contact", "first_contact", "crooked")
 CASE_METRICS = (*_NEEDS, "grip", "crooked", "centre_error", "radius_error", "angle_error_deg")
 
 
@@ -79,7 +80,8 @@ def case_scores(cases: list[Case], methods: dict[str, list[np.ndarray]]) -> dict
                 figures[method][name].append(float(value))
     return {
         method: {
-            name: Score.mean_of(values[name]) if values[name] else Score.missing(_NEEDS[name]) for name in CASE_METRICS
+            name: Score.mean_of(values[name], name in _SHARES) if values[name] else Score.missing(_NEEDS[name])
+            for name in CASE_METRICS
         }
         for method, values in figures.items()
     }

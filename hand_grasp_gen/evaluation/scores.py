@@ -20,15 +20,16 @@ class Score:
         return cls(None, note=f"needs {what}")
 
     @classmethod
-    def with_error(cls, value: float, standard_error: float, note: str | None = None) -> "Score":
-        return cls(value, (max(value - _Z_95 * standard_error, min(value, 0)), value + _Z_95 * standard_error), note)
+    def with_error(cls, value: float, error: float, note: str | None = None, highest: float = np.inf) -> "Score":
+        """`error` is the standard error. The interval stays between 0 and `highest`."""
+        return cls(value, (max(value - _Z_95 * error, min(value, 0)), min(value + _Z_95 * error, highest)), note)
 
     @classmethod
-    def mean_of(cls, values: list[float]) -> "Score":
-        mean = float(np.mean(values))
-        return (
-            cls.with_error(mean, float(np.std(values, ddof=1)) / len(values) ** 0.5) if len(values) > 1 else cls(mean)
-        )
+    def mean_of(cls, values: list[float], is_share: bool) -> "Score":
+        if len(values) == 1:
+            return cls(values[0])
+        error = float(np.std(values, ddof=1)) / len(values) ** 0.5
+        return cls.with_error(float(np.mean(values)), error, highest=1.0 if is_share else np.inf)
 
     def __str__(self) -> str:
         if self.value is None:
