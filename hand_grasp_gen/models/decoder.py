@@ -21,7 +21,8 @@ def fourier_features(values: Tensor, octaves: int = _OCTAVES) -> Tensor:
 
 def read_at(feature_map: Tensor, positions: Tensor) -> Tensor:
     """A (B, C, H, W) map at (B, N, joints, 2) positions in -1..1, as (B, N, joints, C)."""
-    return functional.grid_sample(feature_map, positions.to(feature_map.dtype), align_corners=False).permute(0, 2, 3, 1)
+    values = functional.grid_sample(feature_map.float(), positions.float(), align_corners=False)
+    return values.permute(0, 2, 3, 1).to(feature_map.dtype)
 
 
 class TimeEmbedding(nn.Sequential):

@@ -2,7 +2,7 @@
 
 An energy score is least when the samples have the true distribution, so it keeps their variety. One over the whole
 hand hardly notices a zigzag finger, so each finger gets its own. A fingertip that is further from the object than
-the true one costs extra.
+the true one costs extra. That would pull the tips together, so the gaps between them get an energy score too.
 """
 
 from torch import Tensor
@@ -12,7 +12,7 @@ from hand_grasp_gen.models.decoder import read_at
 from hand_grasp_gen.models.network import GraspNetwork
 from hand_grasp_gen.training.stream import Batch
 
-_FINGER_WEIGHT, _CONTACT_WEIGHT = 1.0, 0.05  # More contact weight pulls the tips together.
+_FINGER_WEIGHT, _GRIP_WEIGHT, _CONTACT_WEIGHT = 1.0, 0.5, 0.15
 _FINGER_RADII = 0.03
 
 
@@ -32,16 +32,21 @@ def _phalanges(hands: Tensor) -> Tensor:
     return hands[:, :, 1:].unflatten(2, (5, 4)).diff(dim=3).flatten(3)
 
 
+def _grip_gaps(poses: Tensor) -> Tensor:
+    """(B, N, 3): in the picture, between each two of the tips that grip."""
+    tips = poses[:, :, GRIP_TIPS, :2]
+    return ((tips - tips.roll(1, 2)).square().sum(-1) + 1e-8).sqrt()
+
+
 def few_step_loss(network: GraspNetwork, samples: Tensor, batch: Batch) -> Tensor:
     poses = batch["pose"][:, None]
     known, truth = samples * poses.isfinite(), network.prior.to_samples(poses)
     scores = energy_scores(known.flatten(2), truth.flatten(2))
     scores = scores + _FINGER_WEIGHT * energy_scores(_phalanges(known), _phalanges(truth)).mean(1)
+    sampled = network.prior.to_poses(samples)
+    scores = scores + _GRIP_WEIGHT * energy_scores(_grip_gaps(sampled), _grip_gaps(poses))
 
     gap_map = batch["surface"][:, 2:].nan_to_num() * network.config.span_radii
-    gaps, true_gaps = (
-        read_at(gap_map, network.view_positions(hands)[:, :, GRIP_TIPS])
-        for hands in (network.prior.to_poses(samples), poses)
-    )
+    gaps, true_gaps = (read_at(gap_map, network.view_positions(hands)[:, :, GRIP_TIPS]) for hands in (sampled, poses))
     misses = (gaps - true_gaps.clamp(min=_FINGER_RADII)).clamp(min=0).mean((1, 2, 3))
     return ((scores + _CONTACT_WEIGHT * misses) * batch["is_grasp"]).mean()
