@@ -1,8 +1,6 @@
 """The `hand-grasp-gen` command. Each command's module imports what is heavy only when it runs."""
 
 import argparse
-import atexit
-import gc
 import logging
 import sqlite3
 import sys
@@ -37,7 +35,6 @@ class _Parser(argparse.ArgumentParser):
 def reporting_errors(run: Callable[[], object]) -> int:
     """The exit status of `run`. What users can cause becomes one line."""
     keep_freed_buffers()
-    atexit.register(gc.freeze)  # The last sweep over torch's objects would hold the exit up for a quarter of a second.
     try:
         run()
     except KeyboardInterrupt:
