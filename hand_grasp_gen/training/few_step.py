@@ -12,7 +12,7 @@ from hand_grasp_gen.models.decoder import read_at
 from hand_grasp_gen.models.network import GraspNetwork
 from hand_grasp_gen.training.stream import Batch
 
-_FINGER_WEIGHT, _GRIP_WEIGHT, _CONTACT_WEIGHT = 1.0, 0.5, 0.15
+_FINGER_WEIGHT, _GRIP_WEIGHT, _CONTACT_WEIGHT = 1.0, 0.5, 0.3
 _FINGER_RADII = 0.03
 
 
