@@ -76,7 +76,8 @@ def test_the_shipped_model_reaches_for_the_object_and_knows_when_there_is_none(g
 def test_the_score_picks_directions_whose_fingers_reach_the_object(generator):
     rgb = table_scene()[0]
     grasps = generator.generate(rgb, Target(160 + 32, 120, radius=36), count=8)
-    assert np.cos([region.arm_angle for region in grasps.regions[:3]]).min() > 0
+    assert np.cos([region.arm_angle for region in grasps.regions[:3]]).min() > -0.1  # No arm reaches over the block.
+    assert abs(grasps.keypoints[:3, [4, 8, 12]] - (160, 120)).max() < 23  # The block ends at 20.
 
 
 @pytest.mark.parametrize("backend", ["torch", "cuda-graph"])

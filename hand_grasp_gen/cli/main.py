@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import sqlite3
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -44,7 +43,7 @@ def reporting_errors(run: Callable[[], object]) -> int:
         message = missing_package(error)
     except MemoryError:
         message = "out of memory"
-    except (HandGraspError, OSError, sqlite3.OperationalError) as error:  # The last is how a bag meets a full disk.
+    except (HandGraspError, OSError) as error:
         message = str(error)
     else:
         return 0

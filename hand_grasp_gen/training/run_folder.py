@@ -24,7 +24,7 @@ def stored_settings(folder: Path) -> TrainingSettings:
     if not isinstance(document, dict) or document.get("format_version") not in range(1, RUN_FORMAT_VERSION + 1):
         raise InputError(f"{path} is not a training run of format_version 1 to {RUN_FORMAT_VERSION}")
     settings = validated(TrainingSettings, document.get("settings"), path)
-    # Version 1 had no layout loss, and a run goes on as it began.
+    # Version 1 had no layout loss.
     return settings.model_copy(update={"layout_weight": 0.0}) if document["format_version"] == 1 else settings
 
 

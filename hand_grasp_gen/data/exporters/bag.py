@@ -1,5 +1,6 @@
 """Grasps and their pictures as a rosbag2, on the node's topics."""
 
+import sqlite3
 from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
@@ -59,17 +60,23 @@ def _messages(picture: Picture, stamp_ns: int) -> Iterable[tuple[str, Any]]:
         yield "/grasps", types("hand_grasp_gen_msgs/msg/HandGraspArray")(header, grasps)
 
 
-def export_bag(pictures: Iterable[Picture], folder: Path, name: str, storage: str) -> None:
-    """Headers keep the pictures' own stamps. Pictures without one follow each other at 10 Hz."""
+def _write(pictures: Iterable[Picture], folder: Path, storage: str) -> None:
     connections, time_ns, store = {}, 0, typestore()
-    # The files of a bag are named after the folder that it is written in.
-    with Writer(folder / name, version=_JAZZY_BAG_VERSION, storage_plugin=StoragePlugin[storage.upper()]) as writer:
+    with Writer(folder, version=_JAZZY_BAG_VERSION, storage_plugin=StoragePlugin[storage.upper()]) as writer:
         for picture in pictures:
             time_ns = time_ns + _FRAME_INTERVAL_NS if picture.stamp_ns is None else max(picture.stamp_ns, time_ns + 1)
             for topic, message in _messages(picture, time_ns if picture.stamp_ns is None else picture.stamp_ns):
                 if topic not in connections:
                     connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=store)
                 writer.write(connections[topic], time_ns, store.serialize_cdr(message, message.__msgtype__))
+
+
+def export_bag(pictures: Iterable[Picture], folder: Path, name: str, storage: str) -> None:
+    """Headers keep the pictures' own stamps. Pictures without one follow each other at 10 Hz."""
+    try:
+        _write(pictures, folder / name, storage)  # The files of a bag are named after the folder that it is written in.
+    except sqlite3.OperationalError as cause:
+        raise OSError(f"cannot write the bag; is the disk full? ({cause})") from cause
     written = (folder / name).rename(folder / ".written")
     for path in written.iterdir():
         path.rename(folder / path.name)

@@ -69,7 +69,7 @@ def _reshaping(outline_m: np.ndarray, joints_m: np.ndarray, rng: np.random.Gener
     """
     thumb, fingers = joints_m[4], joints_m[[8, 12]].mean(0)
     centre, axes = (thumb + fingers) / 2, np.eye(3)
-    axes[:2, :2] = np.linalg.eigh(np.cov(outline_m[:, :2].T))[1].T
+    axes[:2, :2] = np.linalg.eigh(np.cov(outline_m[:, :2].T, bias=True))[1].T
     grip_axes = _axes_around(unit(fingers - thumb), centre - joints_m[WRIST])
     spreads = 1 / np.linalg.norm(axes @ grip_axes.T / _LOG_STRETCHES, axis=1)
     stretch = axes.T @ np.diag(np.exp(rng.normal(0, spreads))) @ axes
