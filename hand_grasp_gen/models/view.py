@@ -1,7 +1,6 @@
 """What a network is shown of an image, and the frame that its poses are in. Training and sampling share it."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,9 +32,9 @@ class View:
     @property
     def _cut(self) -> Region:
         """The region around which the image is cut."""
-        x, y, radius, angle = vars(self.window).values()
-        lead_px = self.config.lead_radii * radius
-        return Region(x - lead_px * math.cos(angle), y - lead_px * math.sin(angle), radius, angle)
+        window = self.window
+        x, y = window.to_pixels(np.array([-self.config.lead_radii, 0]))
+        return replace(window, x=x, y=y)
 
     def pixels_from_view(self) -> np.ndarray:
         return pixels_from_crop(self._cut, self.side, self.config.image_size_px, self.config.span_radii)

@@ -46,13 +46,13 @@ class RenderedExamples:
     def example(self, row: int, rng: np.random.Generator, may_miss: bool) -> Example:
         scene, camera_matrix, view, pose, is_grasp = self._set_up(row, rng, may_miss)
         if may_miss and rng.random() < _EMPTY_SHARE:
-            scene, is_grasp = replace(scene, target=[]), False
+            scene = replace(scene, target=[])
         size_px = self._config.image_size_px
         view_matrix = np.linalg.inv(view.pixels_from_view()) @ camera_matrix
         shot = photograph(scene, view_matrix, (size_px, size_px), self._studio.looks, rng)
         if rng.random() < _CUT_OFF_SHARE:
             _cut_off_edges(shot.rgb, shot.mask, rng)
-        # Else the score would learn that a border alone is worth grasping.
+        # An object that is absent or cut off teaches the score that there is nothing to grasp.
         if may_miss and shot.mask.mean() / 255 < _MIN_SEEN_SHARE:
             is_grasp = False
         wrist_m = scene.joints_camera_m[WRIST]

@@ -15,7 +15,7 @@ _CM = 0.01
 _MAX_TIP_GAP_M, _MAX_PENETRATION_M, _MIN_OPPOSITION = 0.006, 0.006, 0.3
 _FINGER_SPACING_M = 0.015
 _KNUCKLE, _KNUCKLE_GAP_M = 9, 0.02  # In real grasps, the middle finger's is 2 to 4 cm from the object.
-_HARMLESS_COLLISION_CM, _SURFACE_SAMPLES = 8, 1500
+_HARMLESS_COLLISION_CM = 8
 
 
 def _body_points() -> Tensor:
@@ -47,10 +47,9 @@ def _measures(joints_m: Tensor, solid: Solid) -> tuple[Tensor, Tensor, Tensor]:
 def most_promising(starts: Starts, solid: Solid, count: int, rng: np.random.Generator) -> Starts:
     """Starts that collide little, and hold the object near its middle and deep in the hand. Chance varies them."""
     joints_m = Articulation(starts.rest_m, starts.handedness).joints_m(starts.angles)
-    surface_m = torch.tensor(solid.surface_m, dtype=torch.float32)
-    off_centre_m = (joints_m[:, GRIP_TIPS].mean(1) - surface_m.mean(0)).norm(dim=-1)
+    off_centre_m = (joints_m[:, GRIP_TIPS].mean(1) - torch.tensor(solid.surface_m.mean(0)).float()).norm(dim=-1)
     # By collisions alone, the winners would be those that barely reach the object with their fingertips.
-    knuckle_gaps_m = torch.cdist(joints_m[:, _KNUCKLE], surface_m[:_SURFACE_SAMPLES]).amin(1)
+    knuckle_gaps_m = torch.cdist(joints_m[:, _KNUCKLE], torch.tensor(solid.sparse_surface_m).float()).amin(1)
     costs = (_measures(joints_m, solid)[1] / _CM).sum(1).clamp(min=_HARMLESS_COLLISION_CM)
     costs *= (1 + off_centre_m / (8 * _CM)) * (knuckle_gaps_m / _KNUCKLE_GAP_M).clamp(min=1)
     costs *= torch.tensor(np.exp(rng.normal(0, 0.3, len(costs))))

@@ -14,6 +14,7 @@ _MAX_VOXELS_ACROSS = 110
 _MARGIN_VOXELS = 10
 _MAX_OPENING_M = 0.11
 _LOCAL_RADIUS_M = 0.035
+_SPARSE_SAMPLES = 1500
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Solid:
         self._voxel_m = max(_VOXEL_M, float(mesh.extents.max()) / _MAX_VOXELS_ACROSS)
         count = int(np.clip(8 * mesh.area / self._voxel_m**2, 5_000, 500_000))
         self.surface_m = np.asarray(trimesh.sample.sample_surface(mesh, count, seed=int(rng.integers(2**31)))[0])
+        self.sparse_surface_m = self.surface_m[:_SPARSE_SAMPLES]
         self._origin_m = mesh.bounds[0] - _MARGIN_VOXELS * self._voxel_m
         shell = np.zeros(np.ceil(mesh.extents / self._voxel_m).astype(int) + 2 * _MARGIN_VOXELS + 1, bool)
         shell[tuple(np.round((self.surface_m - self._origin_m) / self._voxel_m).astype(int).T)] = True
@@ -79,7 +81,7 @@ class Solid:
 
     def long_axis_counts(self, centres_m: np.ndarray) -> np.ndarray:
         """In how many directions the surface goes on around each point: 1 on a bar, 2 on a wall."""
-        offsets_m = self.surface_m[None, :1500] - centres_m[:, None]
+        offsets_m = self.sparse_surface_m - centres_m[:, None]
         near = (np.square(offsets_m).sum(-1) < _LOCAL_RADIUS_M**2)[..., None]
         counts = near.sum(1, keepdims=True).clip(1)
         centred_m = (offsets_m - (offsets_m * near).sum(1, keepdims=True) / counts) * near

@@ -110,10 +110,11 @@ def stage(
     if reshape and rng.random() < _RESHAPED_SHARE:
         placed = Placed(mesh, _reshaping(placed.outline_m(), joints_world_m, rng) @ world_from_hand)
     # Hands that were recorded after the lift may reach below the object; the table goes under both.
-    lowest_m = min(placed.outline_m()[:, 2].min(), joints_world_m[:, 2].min())
-    placed.world_from_mesh[2, 3] -= lowest_m
-    joints_world_m[:, 2] -= lowest_m
     target, outline_m = [placed], placed.outline_m()
+    lowest_m = min(outline_m[:, 2].min(), joints_world_m[:, 2].min())
+    placed.world_from_mesh[2, 3] -= lowest_m
+    outline_m[:, 2] -= lowest_m
+    joints_world_m[:, 2] -= lowest_m
 
     if reshape and rng.random() < _COMPOSITE_SHARE:
         anchors_m = outline_m[rng.integers(len(outline_m), size=3)]
