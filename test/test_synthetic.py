@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import trimesh
@@ -7,6 +9,7 @@ from support import all_hands, random_hands_m, refusal, run
 from hand_grasp_gen import HAND
 from hand_grasp_gen.data.dataset import read_pictures
 from hand_grasp_gen.data.grasps3d import read_grasps3d
+from hand_grasp_gen.data.synthesis.synthesise import synthesise
 from hand_grasp_gen.data.synthetic.meshes import Mesh
 from hand_grasp_gen.data.synthetic.raster import rasterise
 from hand_grasp_gen.data.synthetic.staging import stage
@@ -87,6 +90,28 @@ def test_synthesised_hands_are_human_and_touch_their_objects(grasps3d):
     for side in ("right", "left"):  # Fingers curl toward the palm, so the label is the true side.
         hands = grasps.joints[grasps.side == side]
         assert (((hands[:, 12] - hands[:, 9]) * wrist_rotations(hands, side)[..., 0]).sum(1) > 0).all()
+
+
+def test_synthesised_hands_are_held_as_an_arm_can_hold_them(grasps3d):
+    grasps = read_grasps3d([grasps3d])
+    across_palm = grasps.joints[:, 5] - grasps.joints[:, 17]
+    thumb_side_up = (across_palm * grasps.up).sum(1) / np.linalg.norm(across_palm, axis=1)
+    assert np.median(thumb_side_up) > 0.1
+    assert (thumb_side_up < -0.6).mean() < 0.15
+
+
+def test_a_hand_that_is_carried_back_to_its_own_object_lies_on_it_as_before(grasps3d, tmp_path):
+    grasps = read_grasps3d([grasps3d])
+    boxes = grasps.select(np.char.startswith(grasps.object, "box"))
+    path = Path(boxes.mesh[0])
+    surface = KDTree(trimesh.sample.sample_surface(trimesh.load_mesh(path), 30_000, seed=0)[0])
+    gaps_m = surface.query(boxes.joints)[0]
+    tightest, loosest = gaps_m.mean(1).argsort()[[0, -1]]
+    for row, other in ((tightest, loosest), (loosest, tightest)):
+        synthesise(tmp_path / str(row), 0, [path], boxes.select([row]), attempts=5)
+        carried = read_grasps3d([tmp_path / str(row)])
+        typical_m = np.median(surface.query(carried.joints[carried.subject == "carried"])[0], axis=0)
+        assert abs(typical_m - gaps_m[row]).mean() < min(0.004, abs(typical_m - gaps_m[other]).mean())
 
 
 def test_recorded_grasps_are_carried_to_a_users_mesh_without_entering_it(grasps3d, tmp_path, capsys):

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +13,19 @@ from tqdm import tqdm
 
 from hand_grasp_gen.data.grasps3d import Grasps3d, mesh_path, write_grasps3d
 from hand_grasp_gen.data.jobs import in_parallel
-from hand_grasp_gen.data.synthesis.fitting import fit, most_promising
+from hand_grasp_gen.data.synthesis.carried import RecordedHands
+from hand_grasp_gen.data.synthesis.choice import most_promising
+from hand_grasp_gen.data.synthesis.fitting import fit
+from hand_grasp_gen.data.synthesis.postures import posture_starts
 from hand_grasp_gen.data.synthesis.shapes import SHAPES, procedural_mesh
 from hand_grasp_gen.data.synthesis.solid import Solid
-from hand_grasp_gen.data.synthesis.starts import GRASP_TYPES, Starts, carried_starts, synthetic_starts
+from hand_grasp_gen.data.synthesis.starts import GRASP_TYPES, Starts
 from hand_grasp_gen.data.synthetic.meshes import load_mesh, resting_poses
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.files import atomic_path, refuse_existing, write_bytes
 
 DEFAULT_OBJECT_COUNT = 450
-_PINCH_SAMPLES = 900
+_PINCH_SAMPLES, _STARTS_PER_ATTEMPT = 900, 60
 _POSES_PER_MESH = 3
 _TIPPED_SHARE = 0.45  # Of the procedural objects, these lie as a drop leaves them: on a side, or upside down.
 _SYNTHETIC_SHARE_BESIDE_CARRIED = 0.2
@@ -32,7 +36,7 @@ Row = dict[str, object]
 @dataclass(frozen=True)
 class _ObjectGrasper:
     folder: Path
-    real: Grasps3d | None
+    recorded: RecordedHands | None
     attempts: int
     seed: int
 
@@ -55,11 +59,17 @@ class _ObjectGrasper:
         pinches = solid.pinches(_PINCH_SAMPLES, rng)
         if not len(pinches.widths_m):
             return []
-        own_count = self.attempts if self.real is None else round(_SYNTHETIC_SHARE_BESIDE_CARRIED * self.attempts)
-        parts = [most_promising(synthetic_starts(solid, pinches, rng), solid, own_count, rng)]
-        if self.real is not None:
-            parts.append(most_promising(carried_starts(self.real, pinches, rng), solid, self.attempts - own_count, rng))
-        starts = Starts.joined(parts)
+        own_count = self.attempts if self.recorded is None else round(_SYNTHETIC_SHARE_BESIDE_CARRIED * self.attempts)
+        makers = [(partial(posture_starts, solid), own_count)]
+        if self.recorded is not None:
+            makers.append((self.recorded.starts, self.attempts - own_count))
+        starts = Starts.joined(
+            [
+                most_promising(make(pinches, count * _STARTS_PER_ATTEMPT, rng), solid, count, rng)
+                for make, count in makers
+                if count
+            ]
+        )
         joints_m, is_sound = fit(starts, solid)
         rotation, translation_m = table_from_mesh[:3, :3], table_from_mesh[:3, 3]
         return [
@@ -84,16 +94,17 @@ def synthesise(
 ) -> Counter[str]:
     """Write grasps on `object_count` procedural objects and on `meshes`, and count them by type."""
     refuse_existing(folder)
-    kinds = [*SHAPES, "composite", "bottle"]
+    kinds = [*SHAPES, "composite", "tool"]
     sources: list[str | Path] = [*(meshes or []), *(kinds[number % len(kinds)] for number in range(object_count))]
-    with atomic_path(folder) as partial:
-        results = in_parallel(_ObjectGrasper(partial, real, attempts, seed), list(enumerate(sources)), workers)
+    recorded = None if real is None else RecordedHands(real)
+    with atomic_path(folder) as unfinished:
+        results = in_parallel(_ObjectGrasper(unfinished, recorded, attempts, seed), list(enumerate(sources)), workers)
         rows = []
         for source, own_rows in zip(sources, tqdm(results, "synthesising", len(sources), disable=None), strict=True):
             rows += own_rows
             if isinstance(source, Path) and not own_rows:
                 logging.getLogger(__name__).warning("no grasp was found on %s", source)
         if not rows:
-            raise InputError("no grasp was found; a hand holds parts up to 11 cm wide that rise from the table")
-        write_grasps3d(partial, rows)
+            raise InputError("no grasp was found; a hand holds parts up to 12 cm wide that rise from the table")
+        write_grasps3d(unfinished, rows)
     return Counter(str(row["subject"]) for row in rows)
