@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 
 import numpy as np
@@ -25,11 +25,17 @@ class RankWarning(UserWarning):
     """Fewer poses than features: the score is finite, but strongly biased upward."""
 
 
+# NumPy's small steps cost less than torch's, but its threads would fight with those of the descriptors. So all
+# that runs in parallel goes through torch.
+def _product(*matrices: np.ndarray) -> Tensor:
+    return reduce(torch.mm, map(torch.from_numpy, matrices))
+
+
 class Gaussian:
     """A mean and a covariance (divided by N) in float64. The covariance is held as it is, or as a factor, or both."""
 
     def __init__(
-        self, count: int, mean: Tensor, covariance: Tensor | None = None, factor: Tensor | None = None
+        self, count: int, mean: np.ndarray, covariance: np.ndarray | None = None, factor: np.ndarray | None = None
     ) -> None:
         self.count, self.mean, self._covariance, self._factor = count, mean, covariance, factor
 
@@ -37,50 +43,53 @@ class Gaussian:
     def fit(cls, feature_chunks: Iterable[np.ndarray]) -> "Gaussian":
         """From (n, features) chunks, in memory that does not grow with their number."""
         count, pending = 0, []
-        for chunk in map(torch.from_numpy, feature_chunks):
-            if not count:  # Sums about a point near the mean lose no digits to a large offset.
-                origin = chunk.mean(0)
-                total, products = torch.zeros_like(origin), origin.new_zeros(len(origin), len(origin))
-            pending.append(chunk - origin)
-            count, total = count + len(chunk), total + pending[-1].sum(0)
-            while count > len(origin) and pending:
-                rows = pending.pop()
-                products.addmm_(rows.T, rows)
+        with np.errstate(all="ignore"):
+            for chunk in feature_chunks:
+                if not count:  # Sums about one of the rows lose no digits to a large offset.
+                    origin = chunk[0]
+                    total, products = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
+                pending.append(rows := chunk - origin)
+                count, total = count + len(rows), total + np.einsum("ij->j", rows)
+                while count > len(origin) and pending:
+                    rows = pending.pop()
+                    products += _product(rows.T, rows).numpy()
         if count < 2:
             raise InputError(f"a covariance needs at least 2 poses, not {count}")
         if not math.isfinite(total.sum() + products.trace()):
             raise InputError("the descriptor gave values that are not finite")
         shift = total / count
         if pending:  # With no more rows than features, the rows are the smaller description.
-            return cls(count, origin + shift, factor=(torch.cat(pending) - shift).T / count**0.5)
-        return cls(count, origin + shift, covariance=products / count - torch.outer(shift, shift))
+            return cls(count, origin + shift, factor=(np.concatenate(pending) - shift).T / count**0.5)
+        return cls(count, origin + shift, covariance=products / count - shift[:, None] * shift)
 
     @property
-    def factor(self) -> Tensor:
+    def factor(self) -> np.ndarray:
         """F, with F @ F.T the covariance. Directions without variance are left out."""
         if self._factor is None:
-            values, vectors = torch.linalg.eigh(self._covariance)
+            values, vectors = (part.numpy() for part in torch.linalg.eigh(torch.from_numpy(self._covariance)))
             kept = values > values[-1] * 1e-15
-            self._factor = vectors[:, kept] * values[kept].sqrt()
+            self._factor = vectors[:, kept] * np.sqrt(values[kept])
         return self._factor
 
     @cached_property
     def trace(self) -> float:
-        return float(self.factor.square().sum() if self._covariance is None else self._covariance.trace())
+        return float(np.square(self.factor).sum() if self._covariance is None else self._covariance.trace())
 
     def distance(self, other: "Gaussian") -> float:
         """One `eigvalsh` replaces the matrix root, and this Gaussian's factor is kept for the next call."""
         if other._covariance is None:
-            cross = self.factor.T @ other.factor
+            cross = _product(self.factor.T, other.factor)
             product = cross @ cross.T if len(cross) <= cross.shape[1] else cross.T @ cross
         else:
-            product = self.factor.T @ other._covariance @ self.factor
-        eigenvalues = torch.linalg.eigvalsh(product)[-(min(self.count, other.count) - 1) :]
-        spread = self.trace + other.trace - 2 * float(eigenvalues.clamp(min=0).sqrt().sum())
+            product = _product(self.factor.T, other._covariance, self.factor)
+        eigenvalues = torch.linalg.eigvalsh(product).numpy()[-(min(self.count, other.count) - 1) :]
+        spread = self.trace + other.trace - 2 * float(np.sqrt(np.maximum(eigenvalues, 0)).sum())
         if spread < _NEARLY_EQUAL * self.trace:  # Squaring lost the digits that matter here.
-            spread = self.trace + other.trace - 2 * float(torch.linalg.svdvals(self.factor.T @ other.factor).sum())
+            roots = torch.linalg.svdvals(_product(self.factor.T, other.factor))
+            spread = self.trace + other.trace - 2 * float(roots.sum())
             spread *= spread > 1e-12 * self.trace
-        return float((self.mean - other.mean).square().sum()) + abs(spread)
+        offset = self.mean - other.mean
+        return float(offset @ offset) + abs(spread)
 
 
 @dataclass(frozen=True)
@@ -124,7 +133,7 @@ class PoseStatistics:
         if not overwrite:
             refuse_existing(Path(path), remedy="choose another name, or pass overwrite=True")
         gaussian = self.gaussian
-        numbers = {"count": gaussian.count, "mean": gaussian.mean.numpy(), "factor": gaussian.factor.numpy()}
+        numbers = {"count": gaussian.count, "mean": gaussian.mean, "factor": gaussian.factor}
         labels = {"dimensions": self.dimensions, "frame": self.frame, **_labels(self.descriptor, self.skeleton)}
         write_arrays(Path(path), numbers | labels)
 
@@ -138,7 +147,7 @@ class PoseStatistics:
             for name, expected in _labels(function, skeleton).items():
                 if str(arrays[name]) != expected:
                     raise InputError(f"{path} was made with the {name} {arrays[name]}, not {expected}")
-            mean, factor = (torch.from_numpy(arrays[name].astype(float)) for name in ("mean", "factor"))
+            mean, factor = (arrays[name].astype(float) for name in ("mean", "factor"))
             count, dimensions, frame = int(arrays["count"]), int(arrays["dimensions"]), str(arrays["frame"])
         except InputError:
             raise
@@ -146,7 +155,7 @@ class PoseStatistics:
             raise InputError(f"{path} holds no reference statistics ({cause})") from cause
         feature_count = describe(np.ones((1, skeleton.joint_count, dimensions)), function, skeleton).shape[1]
         fits = mean.shape == (feature_count,) and factor.ndim == 2 and len(factor) == feature_count
-        if not (fits and count > 1 and mean.isfinite().all() and factor.isfinite().all()):
+        if not (fits and count > 1 and np.isfinite(mean).all() and np.isfinite(factor).all()):
             raise InputError(f"the statistics in {path} are damaged, or the descriptor has changed")
         return cls(Gaussian(count, mean, factor=factor), function, skeleton, dimensions, frame)
 

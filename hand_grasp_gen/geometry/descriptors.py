@@ -53,17 +53,16 @@ def denset(poses: Tensor, skeleton: Skeleton = HAND) -> Tensor:
 
 def geometric(poses: Tensor, skeleton: Skeleton = HAND) -> Tensor:
     """Distances to the root, phalanx lengths, and the unsigned sines between neighbouring phalanges."""
-    spokes = [(skeleton.root, joint) for joint in range(skeleton.joint_count) if joint != skeleton.root]
-    phalanges = skeleton.bones if skeleton.phalanges is None else skeleton.phalanges
-    pairs = [(inner, outer) for inner in phalanges for outer in phalanges if inner[1] == outer[0]]
-    vectors = _vectors(poses, [*spokes, *phalanges, *(pair[end] for end in (0, 1) for pair in pairs)])
-    sizes = [len(spokes) + len(phalanges), len(pairs), len(pairs)]
-    (_, inner, outer), (lengths, inner_lengths, outer_lengths) = vectors.split(sizes), _lengths(vectors).split(sizes, 1)
+    measured, (inner_bones, outer_bones) = skeleton.spokes_and_phalanges, skeleton.phalanx_pairs
+    vectors = _vectors(poses, measured + inner_bones + outer_bones)
+    sizes = [len(measured), len(inner_bones), len(outer_bones)]
+    (_, inner, outer), (lengths, inner_lengths, outer_lengths) = vectors.split(sizes), _lengths(vectors).T.split(sizes)
     if poses.shape[-1] == 2:
-        crosses = (inner[:, 0] * outer[:, 1] - inner[:, 1] * outer[:, 0]).abs().T
+        (inner_x, inner_y), (outer_x, outer_y) = inner.unbind(1), outer.unbind(1)
+        crosses = torch.addcmul(inner_x * outer_y, inner_y, outer_x, value=-1).abs()
     else:
-        crosses = _lengths(torch.linalg.cross(inner, outer, dim=1))
-    return torch.cat([lengths, crosses / (inner_lengths * outer_lengths).clamp(min=1e-12)], dim=1)
+        crosses = _lengths(torch.linalg.cross(inner, outer, dim=1)).T
+    return torch.cat([lengths, crosses / (inner_lengths * outer_lengths).clamp(min=1e-12)]).T
 
 
 def spectral(poses: Tensor, skeleton: Skeleton = HAND) -> Tensor:

@@ -28,13 +28,28 @@ class Skeleton:
     phalanges: tuple[Bone, ...] | None = None
     root: int = 0
 
-    @property
+    @cached_property
     def joint_count(self) -> int:
         return 1 + max(map(max, self.bones))
 
     @cached_property
     def all_pairs(self) -> tuple[Bone, ...]:
         return tuple(combinations(range(self.joint_count), 2))
+
+    @property
+    def _phalanges(self) -> tuple[Bone, ...]:
+        return self.bones if self.phalanges is None else self.phalanges
+
+    @cached_property
+    def spokes_and_phalanges(self) -> tuple[Bone, ...]:
+        """A spoke runs from the root to a joint."""
+        return (*((self.root, joint) for joint in range(self.joint_count) if joint != self.root), *self._phalanges)
+
+    @cached_property
+    def phalanx_pairs(self) -> tuple[tuple[Bone, ...], tuple[Bone, ...]]:
+        """The inner ones and the outer ones of the phalanges that meet."""
+        pairs = [(inner, outer) for inner in self._phalanges for outer in self._phalanges if inner[1] == outer[0]]
+        return tuple(inner for inner, _ in pairs), tuple(outer for _, outer in pairs)
 
 
 _BONES = tuple((WRIST if joint % 4 == 1 else joint - 1, joint) for joint in range(1, JOINT_COUNT))
