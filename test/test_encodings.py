@@ -116,6 +116,8 @@ def test_camera_info_honours_binning_the_region_of_interest_and_rectification():
         ("bgra8", 4),
         ("mono8", 1),
         ("bayer_rggb8", 1),
+        ("bayer_grbg8", 1),
+        ("yuv422", 2),
     ],
 )
 def test_unpadded_8_bit_conversions_match_cv_bridge(encoding, channels):

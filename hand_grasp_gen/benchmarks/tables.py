@@ -5,7 +5,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from hand_grasp_gen.files import write_bytes, write_json
+from hand_grasp_gen.files import atomic_path, write_bytes, write_json
 
 Row = dict[str, Any]
 
@@ -21,8 +21,9 @@ def result_files(folder: Path, name: str) -> tuple[Path, Path]:
 def publish(folder: Path, name: str, rows: list[Row], notes: list[str]) -> str:
     json_path, text_path = result_files(folder, name)
     text = "\n\n".join([markdown(rows), *notes])
-    write_bytes(text_path, f"{text}\n".encode())
-    write_json(json_path, {"format_version": 1, "notes": notes, "rows": rows}, indent=2)
+    with atomic_path(text_path) as partial:  # A full disk leaves neither file: one would block the next attempt.
+        write_bytes(partial, f"{text}\n".encode())
+        write_json(json_path, {"format_version": 1, "notes": notes, "rows": rows}, indent=2)
     return text
 
 
