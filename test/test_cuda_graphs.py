@@ -31,7 +31,8 @@ class HostTensors(TorchDispatchMode):
 def test_sampling_never_touches_the_host():
     """A recording forbids copies from the host, and reading a value back, which the meta device refuses too."""
     sampler = Sampler(load_model(SHIPPED_MODEL).with_half_precision(), 2).to("meta")
-    pixels, noise = torch.zeros(2, 128, 128, 3, dtype=torch.uint8).to("meta"), torch.zeros(2, 4, 21, 3).to("meta")
+    pixels = torch.zeros(2, 128, 128, sampler.network.config.input_channels, dtype=torch.uint8).to("meta")
+    noise = torch.zeros(2, 4, 21, 3).to("meta")
     with torch.no_grad(), HostTensors() as seen:
         sampler(pixels, noise)
         assert seen.operations == []

@@ -8,6 +8,8 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from support import REGION, run, table_scene
 
 from hand_grasp_gen import GraspGenerator, HandGraspError, Region, Request, Target
@@ -58,9 +60,19 @@ def test_mirroring_or_turning_the_image_moves_the_grasps_with_it(generator, phot
     mirrored = Region(width - 1 - REGION.x, REGION.y, REGION.radius, np.pi - REGION.arm_angle)
     left = generator.generate(photo[:, ::-1], mirrored, 1, side="left").keypoints
     np.testing.assert_allclose(left * [-1, 1] + [width - 1, 0], right, atol=0.03 * REGION.radius)
+    # The image's top is a hint, so a turn may move a grasp, though by far less than grasps differ anyway.
     turned = Region(width - 1 - REGION.x, height - 1 - REGION.y, REGION.radius, REGION.arm_angle + np.pi)
-    upside_down = generator.generate(photo[::-1, ::-1], turned, 1).keypoints
-    np.testing.assert_allclose([width - 1, height - 1] - upside_down, right, atol=0.03 * REGION.radius)
+    upside_down = turned.to_frame(generator.generate(photo[::-1, ::-1], turned, 64).keypoints)
+    level = REGION.to_frame(generator.generate(photo, REGION, 64).keypoints)
+    assert 0 < np.linalg.norm(upside_down.mean(0) - level.mean(0), axis=1).mean() < sample_metrics.variety(level) / 3
+
+
+@given(st.floats(-7, 7), st.sampled_from(["left", "right"]))
+def test_the_upright_ramp_is_the_crop_of_an_image_that_brightens_toward_its_top(arm_angle, side):
+    view = View(ModelConfig(lead_radii=0), Region(128, 128, 128 / 3.6, arm_angle), side, (256, 256))
+    image = np.broadcast_to((256 - np.arange(256)).clip(0, 255).astype(np.uint8)[:, None, None], (256, 256, 3)).copy()
+    pixels = view.network_input(view.crop(image, 0)).astype(int)
+    assert abs(pixels[..., 3] - pixels[..., 0]).max() <= 2
 
 
 @pytest.mark.parametrize("side", [-1, 1])
@@ -95,7 +107,8 @@ def test_back_ends_agree(generator, photo, backend):
 
 def test_half_precision_and_the_exported_file_agree_with_float32(photo, tmp_path):
     network = load_model(SHIPPED_MODEL)
-    pixels, noise = View(network.config, REGION, "right", (600, 400)).crop(photo, 128)[None], draw_noise(16, 0)[None]
+    view = View(network.config, REGION, "right", (600, 400))
+    pixels, noise = view.network_input(view.crop(photo, 128))[None], draw_noise(16, 0)[None]
     inputs, steps = (torch.from_numpy(pixels), torch.from_numpy(noise)), network.config.sampling_steps
     with torch.no_grad():
         exact = Sampler(network, steps)(*inputs)[0].numpy()
@@ -172,6 +185,12 @@ def test_bad_arguments_name_their_cause(generator, photo, change, cause):
         generator.generate(**{"rgb": photo, "region": REGION} | change)
 
 
+@pytest.mark.parametrize("threads", [0, -1, 1.5, "two", 10**6])
+def test_a_bad_thread_count_is_refused(threads):
+    with pytest.raises(HandGraspError, match="threads"):
+        GraspGenerator.load(threads=threads)
+
+
 def edit_config(folder, **changes):
     path = folder / "config.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
@@ -186,7 +205,7 @@ def edit_config(folder, **changes):
         (lambda folder: edit_config(folder, width=64), "do not fit"),
         (lambda folder: edit_config(folder, width=1024, layers=24), "too few"),
         (lambda folder: edit_config(folder, layers=10**9), "layers"),
-        (lambda folder: edit_config(folder, format_version=3), "format_version 3"),
+        (lambda folder: edit_config(folder, format_version=99), "format_version 99"),
     ],
 )
 def test_a_damaged_model_is_refused(tmp_path, damage, cause):

@@ -21,7 +21,7 @@ def test_a_model(photo):
     np.testing.assert_allclose(keypoints[0], EXPECTED["keypoints"], atol=0.01 * REGION.radius)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_model_of_the_default_design(photo, tmp_path, version):
     stored = ROOT / f"test/data/v{version}/default_model"
     grasps = GraspGenerator.load(write_seeded_model(stored, tmp_path), "cpu", backend="torch").generate(
@@ -34,6 +34,7 @@ def test_a_model_of_the_default_design(photo, tmp_path, version):
 
 def test_a_runs_settings_keep_their_losses():
     assert [stored_settings(ROOT / f"test/data/v{version}/run").layout_weight for version in (1, 2)] == [0, 0.5]
+    assert not stored_settings(ROOT / "test/data/v2/run").model.sees_upright
 
 
 def test_a_training_run(tmp_path):

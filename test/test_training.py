@@ -19,6 +19,7 @@ from hand_grasp_gen.data.dataset import Dataset
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.mobilenet import MobileNetEncoder
 from hand_grasp_gen.models.view import View
+from hand_grasp_gen.training.examples import shown
 from hand_grasp_gen.training.few_step import energy_scores
 from hand_grasp_gen.training.layout import layout_of
 from hand_grasp_gen.training.optimiser import orthogonalised
@@ -57,6 +58,7 @@ def test_training_lowers_the_loss(dataset, tmp_path):
     run("train", "--data", dataset, *TINY, *flags, "--out", tmp_path)
     first, _, last = log_of(tmp_path)
     assert last["surface_loss"] < 0.8 * first["surface_loss"]
+    assert last["score_loss"] < first["score_loss"]
 
 
 def test_twenty_steps_equal_seven_and_then_thirteen(dataset, tmp_path, capsys):
@@ -217,7 +219,7 @@ def test_a_bad_settings_file_names_the_cause(tmp_path, capsys, text, cause):
 
 
 def test_the_encoder_takes_weights_under_timms_names(tmp_path, monkeypatch):
-    source, target = MobileNetEncoder(ModelConfig()).eval(), MobileNetEncoder(ModelConfig()).eval()
+    source, target = (MobileNetEncoder(ModelConfig(sees_upright=sees)).eval() for sees in (False, True))
     renames = {"stem.conv": "conv_stem", "stem.bn": "bn1", ".0.bn": ".0.bn1", ".1.bn": ".1.bn1"}
     weights = source.state_dict()
     for ours, theirs in renames.items():
@@ -225,7 +227,7 @@ def test_the_encoder_takes_weights_under_timms_names(tmp_path, monkeypatch):
     save_file(weights, tmp_path / "timm.safetensors")
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: tmp_path / "timm.safetensors")
     target.load_pretrained()
-    pixels = torch.rand(1, 3, 64, 64)
+    pixels = torch.rand(1, 4, 64, 64)  # Until it is trained, the upright ramp changes nothing.
     torch.testing.assert_close(target.backbone(pixels), source.backbone(pixels), atol=0, rtol=0)
 
 
@@ -238,6 +240,16 @@ def test_the_layout_is_in_the_views_frame(side, mirror):
     layout = layout_of(view, np.diag([1e5, 1e5, 1]), wrist_m, corners_m + np.array([0.03, -0.07, 100]), up)
     expected = [0, -0.6 * mirror, -0.8, -0.7, -0.3 * mirror, 0.5, 0, 0, 0.2, 0, 0.8, np.log(0.1)]
     np.testing.assert_allclose(layout, expected, atol=2e-3)
+
+
+def test_training_shows_level_cameras_and_rolled_ones():
+    view, rng = View(ModelConfig(image_size_px=32), Region(0, 0, 9, 1), "left", (64, 64)), np.random.default_rng(0)
+    rgb = rng.integers(256, size=(32, 32, 3), dtype=np.uint8)
+    level, seen = view.network_input(rgb), np.array([shown(view, rgb, rng) for _ in range(300)])
+    agreements = np.corrcoef(level[..., 3].ravel(), seen[..., 3].reshape(300, -1))[0, 1:]
+    assert (seen[..., :3] == rgb).all()
+    assert 0.4 < (agreements > 0.999).mean() < 0.7
+    assert 0.1 < (agreements < 0).mean() < 0.3
 
 
 def test_muon_flattens_singular_values_and_the_energy_loss_is_least_at_the_true_spread():

@@ -25,7 +25,7 @@ _BATCH_SIZE = 32
 def _feature_network(name: str, device: str) -> Callable[[Tensor], Tensor]:
     """(B, 3, S, S) uint8 to (B, features)."""
     if name == "mobilenet":
-        encoder = MobileNetEncoder(ModelConfig())
+        encoder = MobileNetEncoder(ModelConfig(sees_upright=False))
         encoder.load_pretrained()
         encoder.to(device).eval()
         return lambda images: torch.cat([stage.mean((2, 3)) for stage in encoder.backbone(images / 255)], dim=1)

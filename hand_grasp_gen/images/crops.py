@@ -21,6 +21,13 @@ def pixels_from_crop(region: Region, side: Side, size_px: int, span_radii: float
     return region.pixels_from_frame(side) @ np.array([[step, 0, corner], [0, step, corner], [0, 0, 1]])
 
 
+def upright_ramp(region: Region, side: Side, size_px: int) -> np.ndarray:
+    """What the turn hides from a crop, as a uint8 channel: 128 in the middle, and rising toward the image's top."""
+    down_x, down_y = region.pixels_from_frame(side)[1, :2] / region.radius
+    steps = np.linspace(-64, 64, size_px, dtype=np.float32)
+    return (128.5 - float(down_x) * steps - float(down_y) * steps[:, None]).astype(np.uint8)
+
+
 def crop_region(
     image: np.ndarray, region: Region, side: Side, size_px: int, span_radii: float, border: int = BORDER_GREY
 ) -> np.ndarray:

@@ -23,6 +23,7 @@ from hand_grasp_gen.models.view import View
 
 # With several directions to choose from, this many hands are sampled for each that the score keeps.
 _CANDIDATES_PER_GRASP = 2
+_MAX_THREADS = 256
 
 
 def _off_centre(poses: np.ndarray) -> np.ndarray:
@@ -53,6 +54,7 @@ class GraspGenerator:
         folder, device = model_folder(path), resolve_device(device)
         config = load_config(folder)
         steps = config.sampling_steps if steps is None else whole_number(steps, "steps", 1, TRAIN_TIMESTEPS - 1)
+        threads = None if threads is None else whole_number(threads, "threads", 1, _MAX_THREADS)
         name, model_id = best_backend(device, config, steps) if backend == "auto" else backend, fingerprint(folder)
         return cls(config, open_backend(name, folder, model_id, device, steps, threads), model_id, device, name)
 

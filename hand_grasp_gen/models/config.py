@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-MODEL_FORMAT_VERSION = 2
+MODEL_FORMAT_VERSION = 3
 TRAIN_TIMESTEPS = 1000
 MAX_FEW_STEPS = 4
 
@@ -20,6 +20,7 @@ class ModelConfig(BaseModel):
     image_size_px: int = Field(128, ge=32, le=1024, multiple_of=32, description="side of the encoder's input")
     span_radii: float = Field(3.6, ge=2, le=10, description="side of the view, in units of its frame")
     lead_radii: float = Field(0.6, ge=0, le=2, description="moves the view away from the arm, to where the object is")
+    sees_upright: bool = Field(True, description="a turned crop comes with a ramp that rises toward the image's top")
 
     encoder: Literal["mobilenet", "unet", "vae"] = Field("mobilenet", description="mobilenet, unet or vae")
     unet_width: int = Field(32, ge=4, le=256, multiple_of=4, description="first channels of the unet and vae encoders")
@@ -41,13 +42,15 @@ class ModelConfig(BaseModel):
 
     @property
     def input_channels(self) -> int:
-        return 3 if self.view == "region" else 4
+        return 4 if self.view == "image" or self.sees_upright else 3
 
     @model_validator(mode="before")
     @classmethod
     def _upgrade(cls, values: Any) -> Any:
         if isinstance(values, dict) and values.get("format_version") == 1:
-            return {"lead_radii": 0, **values, "format_version": 2}
+            values = {"lead_radii": 0, **values, "format_version": 2}
+        if isinstance(values, dict) and values.get("format_version") == 2:
+            values = {"sees_upright": False, **values, "format_version": 3}
         return values
 
     @model_validator(mode="after")
@@ -56,8 +59,8 @@ class ModelConfig(BaseModel):
             raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
         if (self.encoder == "mobilenet") != (self.view == "region"):
             raise ValueError("the mobilenet encoder takes the view region, and the others take the view image")
-        if self.lead_radii and self.view != "region":
-            raise ValueError("a lead_radii above 0 needs the view region")
+        if (self.lead_radii or self.sees_upright) and self.view != "region":
+            raise ValueError("sees_upright, and a lead_radii above 0, need the view region")
         if self.local_width and self.encoder != "mobilenet":
             raise ValueError("a local_width above 0 needs the mobilenet encoder")
         if self.gaussian_prior and self.prediction_type != "v_prediction":

@@ -19,6 +19,7 @@ _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 # Each block's first depthwise kernel, second depthwise kernel (0 = none) and expansion.
 _STRIDE_16_BLOCKS = ((5, 5, 3), (0, 3, 2), (0, 3, 2), (0, 3, 2), (0, 3, 2), (3, 0, 4))
 _STRIDE_32_BLOCKS = ((3, 3, 6), (5, 5, 4), (0, 5, 4), (0, 5, 3), (0, 3, 4), (0, 3, 4))
+_STAGE_WIDTHS = [64, 96, 128]
 
 
 def _conv(inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1, relu: bool = True) -> nn.Module:
@@ -46,8 +47,22 @@ def _stage(inputs: int, outputs: int, blocks: tuple[tuple[int, int, int], ...]) 
     return nn.Sequential(*(_InvertedBottleneck(outputs if i else inputs, outputs, *b) for i, b in enumerate(blocks)))
 
 
+class _UprightBiases(nn.Module):
+    """The (B, 1, S, S) upright ramp to a bias for each stage's output. They start at 0."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.hidden, self.out = nn.Conv2d(1, 48, 2), nn.Conv2d(48, sum(_STAGE_WIDTHS), 1, bias=False)
+        nn.init.zeros_(self.out.weight)
+
+    def forward(self, ramp: Tensor) -> tuple[Tensor, ...]:
+        last = ramp.shape[-1] - 1
+        corners = (ramp[:, :, ::last, ::last] - 0.5) * 8
+        return self.out(functional.silu(self.hidden(corners))).split(_STAGE_WIDTHS, dim=1)
+
+
 class MobileNetEncoder(nn.Module):
-    """(B, 3, S, S) pixels in 0..1 to a coarse map for attention (stride 16) and a fine one (stride 8)."""
+    """(B, channels, S, S) pixels in 0..1 to a coarse map for attention (stride 16) and a fine one (stride 8)."""
 
     stride = 16
     mean: Tensor
@@ -73,6 +88,7 @@ class MobileNetEncoder(nn.Module):
         self.from_coarse = _conv(width, fine_width, 1, relu=False)
         self.from_stride_8 = _conv(64, fine_width, 1, relu=False)
         self.fine = nn.Sequential(nn.ReLU(), _conv(fine_width, fine_width, 3))
+        self.upright = _UprightBiases() if config.sees_upright else None
         # Edge and colour filters from real photos are better than rendered pictures teach, and dear to train.
         self._frozen = [self.stem, self.blocks[0]]
         for part in self._frozen:
@@ -88,10 +104,13 @@ class MobileNetEncoder(nn.Module):
             part.eval()
         return self
 
-    def backbone(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        stride_8 = self.blocks[1](self.blocks[0](self.stem((pixels - self.mean) / self.std)))
-        stride_16 = self.blocks[2](stride_8)
-        return stride_8, stride_16, self.blocks[3](stride_16)
+    def backbone(self, pixels: Tensor) -> list[Tensor]:
+        """The maps at strides 8, 16 and 32."""
+        features, maps = self.blocks[0](self.stem((pixels[:, :3] - self.mean) / self.std)), []
+        biases = (0, 0, 0) if self.upright is None else self.upright(pixels[:, 3:])
+        for stage, bias in zip(self.blocks[1:], biases, strict=True):
+            maps.append(features := stage(features) + bias)
+        return maps
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         stride_8, stride_16, stride_32 = self.backbone(pixels)

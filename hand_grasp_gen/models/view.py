@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import Side
-from hand_grasp_gen.images.crops import crop_region, pixels_from_crop
+from hand_grasp_gen.images.crops import crop_region, pixels_from_crop, upright_ramp
 from hand_grasp_gen.images.lollipop import lollipop_mask
 from hand_grasp_gen.models.config import ModelConfig
 
@@ -44,6 +45,8 @@ class View:
 
     def network_input(self, cropped_rgb: np.ndarray) -> np.ndarray:
         """The (S, S, channels) uint8 array that the encoder takes."""
+        if self.config.sees_upright:
+            return cv2.merge([cropped_rgb, upright_ramp(self.region, self.side, self.config.image_size_px)])
         if self.config.view == "region":
             return cropped_rgb
         view_from_frame = np.linalg.inv(self.pixels_from_view()) @ self.region.pixels_from_frame()

@@ -9,10 +9,13 @@ import numpy as np
 
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.models.network import SURFACE_STRIDE
+from hand_grasp_gen.models.view import View
 from hand_grasp_gen.training.layout import LAYOUT_VALUES
 
-_LOOSE_SHARE = 0.25
-_MISSED_SHARE, _TURNED_SHARE = 0.07, 0.4
+_LOOSE_SHARE = 0.15
+_MISSED_SHARE, _TURNED_SHARE = 0.05, 0.4
+# Cameras are level, askew, or on a wrist and turned any way: the upright ramp must stay a hint.
+_ROLL_SPREADS, _ROLL_SHARES = (0, 0.4, 10), (0.55, 0.1, 0.35)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,14 @@ class ExampleSource(Sized, Protocol):
 def drawn_region(keypoints_px: np.ndarray, rng: np.random.Generator) -> Region:
     """A hand's region as users give it: never exact, and sometimes far off."""
     return Region.from_keypoints(keypoints_px).jittered(rng, looseness=2.0 if rng.random() < _LOOSE_SHARE else 1.0)
+
+
+def shown(view: View, cropped_rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The network's input, at times as a rolled camera would give it: the crop is the same, and the ramp is not."""
+    if view.config.sees_upright:
+        roll = rng.normal(0, rng.choice(_ROLL_SPREADS, p=_ROLL_SHARES))
+        view = replace(view, region=replace(view.region, arm_angle=view.region.arm_angle + roll))
+    return view.network_input(cropped_rgb)
 
 
 def maybe_missed(keypoints_px: np.ndarray, rng: np.random.Generator, may_miss: bool) -> tuple[np.ndarray, bool]:

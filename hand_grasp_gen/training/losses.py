@@ -39,6 +39,7 @@ class Objective(nn.Module):
         if self.network.surface is not None:
             predicted = self.network.surface(encoding.fine).float()
             losses["surface"] = self._settings.surface_weight * _surface_loss(predicted, batch["surface"])
+        if self.network.config.view == "region":
             losses["layout"] = self._settings.layout_weight * layout_loss(encoding.coarse, batch["layout"])
         if self.network.critic is not None:
             losses["score"] = self._settings.score_weight * self._score_loss(batch, encoding, own_poses)

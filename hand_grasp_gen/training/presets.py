@@ -26,6 +26,7 @@ _PAPER: Values = {
         "image_size_px": 256,
         "span_radii": 2.0,
         "lead_radii": 0.0,
+        "sees_upright": False,
         "local_width": 0,
         "gaussian_prior": False,
         "learned_score": False,

@@ -14,11 +14,11 @@ from hand_grasp_gen.geometry.skeleton import WRIST
 from hand_grasp_gen.images.crops import BORDER_GREY
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.view import View
-from hand_grasp_gen.training.examples import Example, drawn_region, maybe_missed, surface_target
+from hand_grasp_gen.training.examples import Example, drawn_region, maybe_missed, shown, surface_target
 from hand_grasp_gen.training.layout import layout_of
 
 _CAMERA_SIZE_PX = (480, 480)
-_EMPTY_SHARE = 0.07
+_EMPTY_SHARE = 0.04
 _CUT_OFF_SHARE = 0.3
 _MIN_SEEN_SHARE = 0.003
 
@@ -58,7 +58,7 @@ class RenderedExamples:
         wrist_m = scene.joints_camera_m[WRIST]
         radius_m = radius_in_metres(view.window.radius, wrist_m[2], camera_matrix)
         surface = surface_target(size_px, shot.mask, shot.depth_m / radius_m)
-        example = Example(view.network_input(shot.rgb), pose, surface, is_grasp)
+        example = Example(shown(view, shot.rgb, rng), pose, surface, is_grasp)
         if not is_grasp:
             return example
         outline_m = transform_points(scene.camera_from_world, scene.target[0].outline_m())

@@ -11,7 +11,7 @@ from hand_grasp_gen.images.crops import BORDER_GREY
 from hand_grasp_gen.images.photos import photo_size
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.view import View
-from hand_grasp_gen.training.examples import Example, drawn_region, maybe_missed, surface_target
+from hand_grasp_gen.training.examples import Example, drawn_region, maybe_missed, shown, surface_target
 
 
 class StoredExamples:
@@ -41,4 +41,4 @@ class StoredExamples:
             rgb = cv2.transform(rgb, np.diag(np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.05, 3))))
         mask = picture.read_mask() if self._config.local_width else None
         surface = surface_target(len(rgb), None if mask is None else view.crop(mask, border=0))
-        return Example(view.network_input(rgb), pose, surface, is_grasp)
+        return Example(shown(view, rgb, rng), pose, surface, is_grasp)

@@ -37,8 +37,8 @@ class Validation:
         figures = {"energy": float(energy_score(hands, self._truth).mean()), "variety": float(variety(hands).mean())}
 
         config = network.config
-        middle_px, radius_px = (config.image_size_px - 1) / 2, config.image_size_px / config.span_radii
-        window = Region(middle_px + config.lead_radii * radius_px, middle_px, radius_px, 0)
+        x, y = (network.view_positions(torch.zeros(2, device=device)).cpu() + 1) * config.image_size_px / 2 - 0.5
+        window = Region(x, y, config.image_size_px / config.span_radii, 0)
         tiles = []
         for view, truth, samples in zip(self._shown, self._truth, hands, strict=False):
             truth_px, *samples_px = window.to_pixels(np.stack([truth, *samples[:_SHOWN_GRASPS]]))
