@@ -1,6 +1,7 @@
 """Input past a stated limit is refused in a process whose memory and processor time are capped."""
 
 import io
+import os
 import resource
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from support import PHOTO
+from support import PHOTO, ROOT
 
 
 def sparse(size_bytes):
@@ -36,6 +37,15 @@ def cap():
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
 
+def capped_refusal(*words, out):
+    command = [sys.executable, "-m", "hand_grasp_gen", *map(str, (*words, "--out", out))]
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # Each thread's buffer would count against the cap.
+    ended = subprocess.run(command, preexec_fn=cap, capture_output=True, text=True, env=one_thread)
+    (line,) = ended.stderr.splitlines()
+    assert ended.returncode in (1, 2)
+    return line
+
+
 @pytest.mark.parametrize(
     ("name", "write", "words", "cause"),
     [
@@ -50,11 +60,21 @@ def cap():
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_it_is_refused_with_one_line(tmp_path, monkeypatch, name, write, words, cause):
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # Each thread's buffer would count against the cap.
+def test_a_file_is_refused_with_one_line(tmp_path, name, write, words, cause):
     write(tmp_path / name)
-    given = tmp_path if name == "grasps.npz" else tmp_path / name
-    command = [sys.executable, "-m", "hand_grasp_gen", *map(str, (*words, given, "--out", tmp_path / "out"))]
-    ended = subprocess.run(command, preexec_fn=cap, capture_output=True, text=True)
-    (line,) = ended.stderr.splitlines()
-    assert (ended.returncode, cause in line) == (1, True)
+    assert cause in capped_refusal(*words, tmp_path if name == "grasps.npz" else tmp_path / name, out=tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("generate", PHOTO, "--point", 1, 1, "--count"),
+        ("synthesise", "--objects"),
+        ("synthesise", "--attempts"),
+        ("render", ROOT / "test/data/v1/grasps3d", "--count"),
+        ("evaluate", "--data", ROOT / "test/data/v1/dataset", "--count"),
+    ],
+    ids=lambda words: words[0] + words[-1],
+)
+def test_a_count_is_refused_with_one_line(tmp_path, words):
+    assert words[-1] in capped_refusal(*words, 10**9, out=tmp_path / "out")

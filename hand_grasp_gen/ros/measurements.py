@@ -22,6 +22,7 @@ from hand_grasp_gen_msgs.msg import TargetRegion
 from hand_grasp_gen_msgs.srv import GenerateGrasps
 
 _numbers = count()
+_SLOWEST_RESULT_S = 3.0
 _SOAK_CLIENTS, _BAD_FRAME_PERIOD_S, _RESTART_PERIOD_S = 4, 0.7, 45.0
 # Naming any transport keeps `start_ros` from applying our profile.
 _DEFAULT_TRANSPORT = {"FASTDDS_BUILTIN_TRANSPORTS": "DEFAULT"}
@@ -56,11 +57,15 @@ def delays_ms(
 ) -> dict[str, float]:
     """Median delays, for each image at 30 Hz."""
     delays, target = {}, TargetRegion(**region)
+    first_name, first_rgb = next(iter(images.items()))
     with _probed("echo", {}) as (probe, _):
         for name, rgb in images.items():
             probe.stream(rgb, duration_s)
             delays[f"echo node, {name}"] = float(np.median(probe.delays_ms))
-    with _probed("grasp_generator", parameters | {"continuous": True, "max_frame_age_s": 0}) as (probe, _):
+    parameters, start_s = parameters | {"continuous": True, "max_frame_age_s": 0}, time.perf_counter()
+    with _probed("grasp_generator", parameters) as (probe, _):
+        probe.call(GenerateGrasps.Request(region=target, image=image_message(probe.header(), first_rgb)))
+        delays["from the node's start to its first answer"] = 1000 * (time.perf_counter() - start_s)
         for name, rgb in images.items():
             probe.targets.publish(target)
             probe.stream(rgb, duration_s)
@@ -71,6 +76,11 @@ def delays_ms(
         for grasps in (1, 16, 1024):
             request = GenerateGrasps.Request(region=target, count=grasps)
             delays[f"service on the newest frame, {grasps} grasps"] = _call_ms(probe, request, duration_s / 3)
+    for grasps in (1, 1024):
+        with _probed("grasp_generator", parameters | {"count": grasps}) as (probe, _):
+            probe.targets.publish(target)
+            probe.stream(first_rgb, max(duration_s, _SLOWEST_RESULT_S))
+            delays[f"image to {grasps} grasps, {first_name}"] = float(np.median(probe.delays_ms))
     return delays
 
 
