@@ -15,7 +15,7 @@ from hand_grasp_gen.training.layout import LAYOUT_VALUES
 _LOOSE_SHARE = 0.15
 _MISSED_SHARE, _TURNED_SHARE = 0.05, 0.4
 # Cameras are level, askew, or on a wrist and turned any way: the upright ramp must stay a hint.
-_ROLL_SPREADS, _ROLL_SHARES = (0, 0.4, 10), (0.55, 0.1, 0.35)
+_ROLL_SPREADS, _ROLL_SHARES = (0, 0.4, 10), (0.8, 0.05, 0.15)
 
 
 @dataclass(frozen=True)

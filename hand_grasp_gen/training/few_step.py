@@ -2,7 +2,8 @@
 
 An energy score is least when the samples have the true distribution, so it keeps their variety. One over the whole
 hand hardly notices a zigzag finger, so each finger gets its own. A fingertip that is further from the object than
-the true one costs extra. That would pull the tips together, so the gaps between them get an energy score too.
+the true one costs extra. That would pull the tips together on the object's near side, so the gaps between them get
+an energy score too, and a grip that is narrower than the true one costs extra.
 """
 
 from torch import Tensor
@@ -12,7 +13,7 @@ from hand_grasp_gen.models.decoder import read_at
 from hand_grasp_gen.models.network import GraspNetwork
 from hand_grasp_gen.training.stream import Batch
 
-_FINGER_WEIGHT, _GRIP_WEIGHT, _CONTACT_WEIGHT = 1.0, 0.5, 0.3
+_FINGER_WEIGHT, _GRIP_WEIGHT, _CONTACT_WEIGHT, _NARROW_WEIGHT = 1.0, 0.5, 0.4, 0.2
 _FINGER_RADII = 0.03
 
 
@@ -44,7 +45,9 @@ def few_step_loss(network: GraspNetwork, samples: Tensor, batch: Batch) -> Tenso
     scores = energy_scores(known.flatten(2), truth.flatten(2))
     scores = scores + _FINGER_WEIGHT * energy_scores(_phalanges(known), _phalanges(truth)).mean(1)
     sampled = network.prior.to_poses(samples)
-    scores = scores + _GRIP_WEIGHT * energy_scores(_grip_gaps(sampled), _grip_gaps(poses))
+    grips, true_grips = _grip_gaps(sampled), _grip_gaps(poses)
+    scores = scores + _GRIP_WEIGHT * energy_scores(grips, true_grips)
+    scores = scores + _NARROW_WEIGHT * (true_grips - grips).clamp(min=0).mean((1, 2))
 
     gap_map = batch["surface"][:, 2:].nan_to_num() * network.config.span_radii
     gaps, true_gaps = (read_at(gap_map, network.view_positions(hands)[:, :, GRIP_TIPS]) for hands in (sampled, poses))
