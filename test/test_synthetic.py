@@ -9,6 +9,11 @@ from support import all_hands, random_hands_m, refusal, run
 from hand_grasp_gen import HAND
 from hand_grasp_gen.data.dataset import read_pictures
 from hand_grasp_gen.data.grasps3d import read_grasps3d
+from hand_grasp_gen.data.synthesis.choice import most_promising
+from hand_grasp_gen.data.synthesis.fitting import fit
+from hand_grasp_gen.data.synthesis.postures import posture_starts
+from hand_grasp_gen.data.synthesis.shapes import procedural_mesh
+from hand_grasp_gen.data.synthesis.solid import Solid
 from hand_grasp_gen.data.synthesis.synthesise import synthesise
 from hand_grasp_gen.data.synthetic.meshes import Mesh
 from hand_grasp_gen.data.synthetic.raster import rasterise
@@ -90,6 +95,21 @@ def test_synthesised_hands_are_human_and_touch_their_objects(grasps3d):
     for side in ("right", "left"):  # Fingers curl toward the palm, so the label is the true side.
         hands = grasps.joints[grasps.side == side]
         assert (((hands[:, 12] - hands[:, 9]) * wrist_rotations(hands, side)[..., 0]).sum(1) > 0).all()
+
+
+def test_no_finger_passes_through_the_wall_of_an_upturned_bowl():
+    rng = np.random.default_rng(0)
+    bowl = procedural_mesh("bowl", rng).apply_scale([1, 1, -1])
+    solid = Solid(bowl.apply_translation([0, 0, -bowl.bounds[0, 2]]), rng)
+    starts = posture_starts(solid, solid.pinches(900, rng), 600, rng)
+    joints_m, is_sound = fit(most_promising(starts, solid, 60, rng), solid)
+    bones_m = np.linspace(*joints_m.numpy()[:, HAND.bones].transpose(2, 0, 1, 3), 100)
+    clearances_m = KDTree(trimesh.sample.sample_surface(bowl, 300_000, seed=0)[0]).query(
+        bones_m, distance_upper_bound=0.01
+    )[0]
+    goes_through = clearances_m.min((0, 2)) < 0.0007
+    assert goes_through.any()
+    assert not goes_through[is_sound].any()
 
 
 def test_synthesised_hands_are_held_as_an_arm_can_hold_them(grasps3d):

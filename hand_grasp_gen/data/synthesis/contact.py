@@ -10,6 +10,7 @@ from hand_grasp_gen.geometry.skeleton import GRIP_TIPS, HAND, JOINT_COUNT
 
 CM = 0.01
 MIN_OPPOSITION = 0.3
+_BONE_SAMPLES, _BONE_CLEARANCE_M = 32, 0.0015
 
 
 def _body_points() -> Tensor:
@@ -36,3 +37,10 @@ def measure_contact(joints_m: Tensor, floors_m: Tensor, solid: Solid) -> tuple[T
     # Near 1 when the thumb and the fingers press toward each other along the surface's normals.
     opposition = torch.minimum(-(normals[:, 0] * across).sum(-1), (normals[:, 1:].mean(1) * across).sum(-1))
     return gaps_m[:, :JOINT_COUNT], sunk_m, opposition
+
+
+def pierces(joints_m: Tensor, solid: Solid) -> Tensor:
+    """Whether any bone passes through the object. A thin wall can slip between the spheres."""
+    starts_m, ends_m = joints_m[:, HAND.bones].unbind(2)
+    along_m = torch.lerp(starts_m, ends_m, torch.linspace(0, 1, _BONE_SAMPLES)[:, None, None, None])
+    return solid.distances_m(along_m).amin((0, 2)) < _BONE_CLEARANCE_M

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from hand_grasp_gen.data.synthesis.contact import CM, MIN_OPPOSITION, measure_contact
+from hand_grasp_gen.data.synthesis.contact import CM, MIN_OPPOSITION, measure_contact, pierces
 from hand_grasp_gen.data.synthesis.hand import Articulation, rotated
 from hand_grasp_gen.data.synthesis.solid import Solid
 from hand_grasp_gen.data.synthesis.starts import Starts
@@ -54,4 +54,5 @@ def fit(starts: Starts, solid: Solid) -> tuple[Tensor, Tensor]:
     joints_m = posed().detach()
     gaps_m, sunk_m, opposition = measure_contact(joints_m, starts.floors_m, solid)
     is_touching = gaps_m[:, GRIP_TIPS].amax(1) < _MAX_TIP_GAP_M
-    return joints_m, is_touching & (sunk_m.amax(1) < _MAX_PENETRATION_M) & (opposition > MIN_OPPOSITION)
+    is_outside = (sunk_m.amax(1) < _MAX_PENETRATION_M) & ~pierces(joints_m, solid)
+    return joints_m, is_touching & is_outside & (opposition > MIN_OPPOSITION)
