@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -60,16 +59,14 @@ class _ObjectGrasper:
         if not len(pinches.widths_m):
             return []
         own_count = self.attempts if self.recorded is None else round(_SYNTHETIC_SHARE_BESIDE_CARRIED * self.attempts)
-        makers = [(partial(posture_starts, solid), own_count)]
+        parts = []
+        if own_count:
+            offered = posture_starts(solid, pinches, own_count * _STARTS_PER_ATTEMPT, rng)
+            parts.append(most_promising(offered, solid, own_count, rng))
         if self.recorded is not None:
-            makers.append((self.recorded.starts, self.attempts - own_count))
-        starts = Starts.joined(
-            [
-                most_promising(make(pinches, count * _STARTS_PER_ATTEMPT, rng), solid, count, rng)
-                for make, count in makers
-                if count
-            ]
-        )
+            offered = self.recorded.starts(pinches, (self.attempts - own_count) * _STARTS_PER_ATTEMPT, rng)
+            parts.append(most_promising(offered, solid, self.attempts - own_count, rng))
+        starts = Starts.joined(parts)
         joints_m, is_sound = fit(starts, solid)
         rotation, translation_m = table_from_mesh[:3, :3], table_from_mesh[:3, 3]
         return [
