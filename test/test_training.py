@@ -248,8 +248,8 @@ def test_training_shows_level_cameras_and_rolled_ones():
     level, seen = view.network_input(rgb), np.array([shown(view, rgb, rng) for _ in range(300)])
     agreements = np.corrcoef(level[..., 3].ravel(), seen[..., 3].reshape(300, -1))[0, 1:]
     assert (seen[..., :3] == rgb).all()
-    assert 0.7 < (agreements > 0.999).mean() < 0.9
-    assert 0.03 < (agreements < 0).mean() < 0.15
+    assert 0.35 < (agreements > 0.999).mean() < 0.6
+    assert 0.15 < (agreements < 0).mean() < 0.35
 
 
 def test_muon_flattens_singular_values_and_the_energy_loss_is_least_at_the_true_spread():

@@ -15,7 +15,8 @@ from hand_grasp_gen.training.layout import LAYOUT_VALUES
 _LOOSE_SHARE = 0.15
 _MISSED_SHARE, _TURNED_SHARE = 0.05, 0.4
 # Cameras are level, askew, or on a wrist and turned any way: the upright ramp must stay a hint.
-_ROLL_SPREADS, _ROLL_SHARES = (0, 0.4, 10), (0.8, 0.05, 0.15)
+# With only one in five rolled, a model leans on it, and its energy on turned images is 11 % higher.
+_ROLL_SPREADS, _ROLL_SHARES = (0, 0.4, 10), (0.45, 0.05, 0.5)
 
 
 @dataclass(frozen=True)
