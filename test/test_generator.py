@@ -10,7 +10,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import REGION, run, table_scene
+from support import REGION, ROOT, run, table_scene, write_seeded_model
 
 from hand_grasp_gen import GraspGenerator, HandGraspError, Region, Request, Target
 from hand_grasp_gen.benchmarks.plain_loop import plain_generator
@@ -65,6 +65,14 @@ def test_mirroring_or_turning_the_image_moves_the_grasps_with_it(generator, phot
     upside_down = turned.to_frame(generator.generate(photo[::-1, ::-1], turned, 64).keypoints)
     level = REGION.to_frame(generator.generate(photo, REGION, 64).keypoints)
     assert 0 < np.linalg.norm(upside_down.mean(0) - level.mean(0), axis=1).mean() < sample_metrics.variety(level) / 3
+
+
+def test_without_the_ramp_a_turn_moves_the_grasps_exactly_with_it(photo, tmp_path):
+    generator = GraspGenerator.load(write_seeded_model(ROOT / "test/data/v2/default_model", tmp_path), backend="torch")
+    level, (height, width) = generator.generate(photo, REGION, 1).keypoints, photo.shape[:2]
+    turned = Region(width - 1 - REGION.x, height - 1 - REGION.y, REGION.radius, REGION.arm_angle + np.pi)
+    upside_down = generator.generate(photo[::-1, ::-1], turned, 1).keypoints
+    np.testing.assert_allclose([width - 1, height - 1] - upside_down, level, atol=0.03 * REGION.radius)
 
 
 @given(st.floats(-7, 7), st.sampled_from(["left", "right"]))

@@ -37,12 +37,12 @@ def cap():
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
 
-def capped_refusal(*words, out):
+def capped_refusal(*words, out, status=1):
     command = [sys.executable, "-m", "hand_grasp_gen", *map(str, (*words, "--out", out))]
     one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # Each thread's buffer would count against the cap.
     ended = subprocess.run(command, preexec_fn=cap, capture_output=True, text=True, env=one_thread)
     (line,) = ended.stderr.splitlines()
-    assert ended.returncode in (1, 2)
+    assert ended.returncode == status
     return line
 
 
@@ -77,4 +77,4 @@ def test_a_file_is_refused_with_one_line(tmp_path, name, write, words, cause):
     ids=lambda words: words[0] + words[-1],
 )
 def test_a_count_is_refused_with_one_line(tmp_path, words):
-    assert words[-1] in capped_refusal(*words, 10**9, out=tmp_path / "out")
+    assert words[-1] in capped_refusal(*words, 10**9, out=tmp_path / "out", status=2)
