@@ -1,7 +1,9 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import trimesh
 from scipy.spatial import KDTree
 from support import all_hands, random_hands_m, refusal, run
@@ -9,19 +11,31 @@ from support import all_hands, random_hands_m, refusal, run
 from hand_grasp_gen import HAND
 from hand_grasp_gen.data.dataset import read_pictures
 from hand_grasp_gen.data.grasps3d import read_grasps3d
+from hand_grasp_gen.data.synthesis.carried import RecordedHands
 from hand_grasp_gen.data.synthesis.choice import most_promising
 from hand_grasp_gen.data.synthesis.fitting import fit
+from hand_grasp_gen.data.synthesis.hand import Articulation, flat_hand_m
 from hand_grasp_gen.data.synthesis.postures import posture_starts
 from hand_grasp_gen.data.synthesis.shapes import procedural_mesh
 from hand_grasp_gen.data.synthesis.solid import Solid
+from hand_grasp_gen.data.synthesis.starts import HANDLE, RIM
 from hand_grasp_gen.data.synthesis.synthesise import synthesise
 from hand_grasp_gen.data.synthetic.meshes import Mesh
 from hand_grasp_gen.data.synthetic.raster import rasterise
 from hand_grasp_gen.data.synthetic.staging import stage
 from hand_grasp_gen.geometry.camera import camera_matrix_of, project
 from hand_grasp_gen.geometry.lifting import wrist_rotations
+from hand_grasp_gen.geometry.vectors import UP
 
-UP = np.array([0, 0, 1.0])
+
+def grasps_on(mesh, grasp_type, floor_m=0.0):
+    """The sound grasps of one type on a mesh that stands on z = 0, and their share of all sound grasps."""
+    rng = np.random.default_rng(0)
+    solid = Solid(mesh, rng)
+    starts = most_promising(posture_starts(solid, solid.pinches(900, rng), 2400, rng, floor_m), solid, 40, rng)
+    joints_m, is_sound = fit(starts, solid)
+    is_kept = is_sound & (starts.types == grasp_type)
+    return joints_m[is_kept].numpy(), float(is_kept.sum() / is_sound.sum())
 
 
 def test_the_rasteriser_agrees_with_rays_cast_at_a_sphere():
@@ -110,6 +124,42 @@ def test_no_finger_passes_through_the_wall_of_an_upturned_bowl():
     goes_through = clearances_m.min((0, 2)) < 0.0007
     assert goes_through.any()
     assert not goes_through[is_sound].any()
+
+
+def test_fingertips_converge_as_a_hand_closes_and_a_left_hand_mirrors_a_right_one():
+    flat_m, angles = torch.tensor(flat_hand_m()) * torch.tensor([[[1, 1, 1]], [[1, -1, 1]]]), torch.zeros(2, 5, 4)
+    angles[:, 1:, 1:] = 0.6
+    right_m, left_m = Articulation(flat_m, torch.tensor([1.0, -1.0]).double()).joints_m(angles.double()).numpy()
+    np.testing.assert_allclose(left_m * [1, -1, 1], right_m, atol=1e-9)
+    assert right_m[8, 1] - right_m[20, 1] < right_m[5, 1] - right_m[17, 1]
+
+
+def test_a_fist_closes_round_an_upright_handle():
+    hands_m, share = grasps_on(trimesh.creation.cylinder(0.018, segment=[[0, 0, 0], [0, 0, 0.25]]), HANDLE)
+    assert share > 0.5
+    thumb_to_middle_tip = hands_m[:, [4, 3, 2, 5, 9, 10, 11, 12]]
+    bearings = np.unwrap(np.arctan2(thumb_to_middle_tip[..., 1], thumb_to_middle_tip[..., 0]))
+    assert np.median(np.ptp(bearings, axis=1)) > np.radians(220)
+
+
+def test_a_bowl_is_held_by_its_near_rim_with_the_thumb_inside():
+    outline = [(0, 0), (0.05, 0), (0.09, 0.07), (0.086, 0.07), (0.048, 0.004), (0, 0.004)]
+    hands_m, share = grasps_on(trimesh.creation.revolve(outline), RIM)
+    assert share > 0.5
+    radii_m = np.linalg.norm(hands_m[..., :2], axis=-1)
+    is_inside = radii_m < np.interp(hands_m[..., 2], [0, 0.07], [0.048, 0.088])
+    assert (is_inside[:, 4] & ~is_inside[:, 8]).mean() > 0.8
+    assert (radii_m[:, 0] > 0.09).mean() > 0.8
+
+
+def test_fingers_close_under_a_lying_handle_only_as_far_as_recorded_hands_do(grasps3d):
+    on_table = read_grasps3d([grasps3d])
+    on_table = on_table.select(on_table.mesh == on_table.mesh[0])
+    lowered = replace(on_table, joints=on_table.joints - 0.2 * on_table.up[:, None])
+    handle = trimesh.creation.cylinder(0.016, segment=[[-0.1, 0, 0.016], [0.1, 0, 0.016]])
+    for recorded, (low_m, high_m) in ((on_table, (-0.006, 0.02)), (lowered, (-0.03, -0.006))):
+        hands_m, _ = grasps_on(handle, HANDLE, RecordedHands(recorded).floor_m)
+        assert low_m < hands_m[..., 2].min(initial=0) < high_m
 
 
 def test_synthesised_hands_are_held_as_an_arm_can_hold_them(grasps3d):

@@ -24,6 +24,8 @@ from hand_grasp_gen.training.few_step import energy_scores
 from hand_grasp_gen.training.layout import layout_of
 from hand_grasp_gen.training.optimiser import orthogonalised
 from hand_grasp_gen.training.presets import PAPER_PRESETS
+from hand_grasp_gen.training.settings import TrainingSettings
+from hand_grasp_gen.training.sources import open_sources
 
 PAPER_TINY = (*TINY, "--unet-width", 4, "--sampling-steps", 3)
 
@@ -261,3 +263,13 @@ def test_muon_flattens_singular_values_and_the_energy_loss_is_least_at_the_true_
     samples, truth = torch.randn(20_000, 4, 3), torch.randn(20_000, 1, 3)
     losses = [energy_scores(samples * spread, truth).mean() for spread in (0.6, 1, 1.5)]
     assert np.argmin(losses) == 1
+
+
+def test_true_shapes_shows_each_object_unstretched_and_is_only_for_3d_grasps(grasps3d, dataset, tmp_path, capsys):
+    def size_spread(true_shapes):
+        source = open_sources(TrainingSettings(data=grasps3d, true_shapes=true_shapes), tmp_path)[0]
+        scenes = [source._set_up(0, np.random.default_rng(seed), may_miss=False)[0] for seed in range(8)]
+        return np.ptp([np.linalg.det(scene.target[0].world_from_mesh) for scene in scenes])
+
+    assert size_spread(True) < 1e-5 < 0.1 < size_spread(False)
+    assert "true_shapes is for 3D" in refusal(capsys, "train", "--data", dataset, "--true-shapes", "--out", tmp_path)

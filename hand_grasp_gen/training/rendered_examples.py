@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 
 from hand_grasp_gen.data.synthetic.photograph import photograph
-from hand_grasp_gen.data.synthetic.staging import Scene, unit
+from hand_grasp_gen.data.synthetic.staging import Scene
 from hand_grasp_gen.data.synthetic.studio import Studio, random_camera_matrix
 from hand_grasp_gen.geometry.camera import project, radius_in_metres, relative_depths
 from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.geometry.skeleton import WRIST
+from hand_grasp_gen.geometry.vectors import unit
 from hand_grasp_gen.images.crops import BORDER_GREY
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.view import View
@@ -24,8 +25,8 @@ _MIN_SEEN_SHARE = 0.003
 
 
 class RenderedExamples:
-    def __init__(self, studio: Studio, rows: np.ndarray, config: ModelConfig) -> None:
-        self._studio, self._rows, self._config = studio, rows, config
+    def __init__(self, studio: Studio, rows: np.ndarray, config: ModelConfig, reshape: bool = True) -> None:
+        self._studio, self._rows, self._config, self._reshape = studio, rows, config, reshape
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -33,7 +34,7 @@ class RenderedExamples:
     def _set_up(
         self, row: int, rng: np.random.Generator, may_miss: bool
     ) -> tuple[Scene, np.ndarray, View, np.ndarray, bool]:
-        scene = self._studio.stage(self._rows[row], rng)
+        scene = self._studio.stage(self._rows[row], rng, self._reshape)
         camera_matrix, joints_m = random_camera_matrix(_CAMERA_SIZE_PX, rng), scene.joints_camera_m
         keypoints_px, is_grasp = maybe_missed(project(joints_m, camera_matrix), rng, may_miss)
         view = View(self._config, drawn_region(keypoints_px, rng), scene.side, _CAMERA_SIZE_PX)

@@ -14,6 +14,7 @@ class TrainingSettings(BaseModel):
     data: Path | None = Field(None, description="a data set, or 3D grasps to render from; else grasps are synthesised")
     more_grasps: tuple[Path, ...] = Field((), description="with 3D grasps: more such folders, to mix in")
     clutter: Path | None = Field(None, description="with 3D grasps: a folder of more .glb meshes to stand around")
+    true_shapes: bool = Field(False, description="with 3D grasps: never stretch an object or join another to it")
     exclude: tuple[str, ...] = Field((), description="3D grasps to leave out, such as subject=10 or object=mug")
     validate_on: tuple[str, ...] = Field((), description="3D grasps to validate on; else 5 percent of the sequences")
 

@@ -37,10 +37,9 @@ def _synthesised_grasps(folder: Path, settings: TrainingSettings) -> Path:
 
 
 def _stored_sources(data: Path, settings: TrainingSettings) -> tuple[ExampleSource, ExampleSource]:
-    if settings.exclude or settings.validate_on or settings.clutter or settings.more_grasps:
-        raise InputError(
-            f"exclude, validate_on, clutter and more_grasps are for 3D grasps, and {data} has no grasps.npz"
-        )
+    for name in ("exclude", "validate_on", "clutter", "more_grasps", "true_shapes"):
+        if getattr(settings, name):
+            raise InputError(f"{name} is for 3D grasps, and {data} has no grasps.npz")
     dataset = Dataset(data)
     training_rows, validation_rows = dataset.training_and_validation_rows()
     validation_rows = np.random.default_rng(0).permutation(validation_rows)[:VALIDATION_EXAMPLES]
@@ -61,6 +60,7 @@ def _rendered_sources(data: Path, settings: TrainingSettings) -> tuple[ExampleSo
         raise InputError(f"{data} must leave at least one sequence to train on and one to validate on")
     studio = Studio(grasps, settings.clutter)
     training, validation = (
-        RenderedExamples(studio, np.flatnonzero(rows), settings.model) for rows in (~validates, validates)
+        RenderedExamples(studio, np.flatnonzero(rows), settings.model, not settings.true_shapes)
+        for rows in (~validates, validates)
     )
     return training, validation

@@ -16,6 +16,7 @@ from hand_grasp_gen.geometry.skeleton import GRIP_TIPS
 _FREEDOM_RAD = np.radians([8, 22, 18, 12])
 _SURFACE_SAMPLES, _HANDS_OFFERED = 10_000, 1500
 _CONTACT_REACH_M, _MAX_REACH_UNDER_M = 0.008, 0.03
+_DEEPEST_SHARE = 0.01
 _THUMB_PADS, _FINGER_PADS = [3, 4], [6, 7, 8, 10, 11, 12]
 
 
@@ -30,6 +31,8 @@ class RecordedHands:
         # Grasps are often recorded after the lift, when fingers have closed under thin things. A carried hand may too.
         lowest_m = ((grasps.joints * grasps.up[:, None]).sum(-1) - JOINT_RADII_M).min(1)
         self._floors_m = (lowest_m - undersides_m).clip(-_MAX_REACH_UNDER_M, 0)
+        self.floor_m = float(np.quantile(self._floors_m, _DEEPEST_SHARE))
+        """How low these hands go, outliers aside."""
 
         self._gaps_m = (np.linalg.norm(nearest_m - grasps.joints, axis=-1) - JOINT_RADII_M).clip(0)
         touches = np.exp(-self._gaps_m / _CONTACT_REACH_M) + 1e-6

@@ -5,11 +5,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hand_grasp_gen.data.synthesis.contact import CM, MIN_OPPOSITION, measure_contact
+from hand_grasp_gen.data.synthesis.contact import CM, MIN_OPPOSITION, grip_axes, measure_contact, pierces
 from hand_grasp_gen.data.synthesis.hand import Articulation
 from hand_grasp_gen.data.synthesis.solid import Solid
 from hand_grasp_gen.data.synthesis.starts import Starts
-from hand_grasp_gen.geometry.skeleton import GRIP_TIPS, WRIST
+from hand_grasp_gen.geometry.skeleton import WRIST
+
+# By grasp type. A rim is held loosely and a fist fits few places; without these, a mug would be held by its body only.
+_TYPE_COSTS = torch.tensor([0, -1, -2.5, -3.5, 0])
+_SHORTLIST = 3
 
 
 def most_promising(starts: Starts, solid: Solid, count: int, rng: np.random.Generator) -> Starts:
@@ -22,16 +26,17 @@ def most_promising(starts: Starts, solid: Solid, count: int, rng: np.random.Gene
         + 3 * wanted_m.mean(1) / CM
         + 0.1 * sunk_m.sum(1) / CM
         + 8 * (MIN_OPPOSITION - opposition).clamp(min=0)
-        + _strains_m(joints_m, solid) / CM
+        + _strains_m(joints_m, starts.contact_weights, solid) / CM
+        + _TYPE_COSTS[starts.types.long()]
     )
-    return starts[(costs - torch.tensor(rng.gumbel(size=len(costs)))).argsort()[:count]]
+    rows = (costs - torch.tensor(rng.gumbel(size=len(costs)))).argsort()[: _SHORTLIST * count]
+    # The optimiser cannot pull a finger back through a wall. The check is too slow for all starts.
+    return starts[rows[pierces(joints_m[rows], solid).int().argsort(stable=True)[:count]]]
 
 
-def _strains_m(joints_m: Tensor, solid: Solid) -> Tensor:
-    """The weight's lever about the grip. A thumb on top bears it well, and people seldom reach across an object."""
-    tips_m = joints_m[:, GRIP_TIPS]
-    levers_m = torch.tensor(solid.surface_m[:, :2].mean(0)) - tips_m[..., :2].mean(1)
-    thumb_on_top = functional.normalize(tips_m[:, 0] - tips_m[:, 1:].mean(1), dim=-1)[:, 2]
-    forward = functional.normalize(tips_m.mean(1) - joints_m[:, WRIST], dim=-1)[:, :2]
-    behind_m = (-(levers_m * forward).sum(-1)).clamp(min=0)
-    return levers_m.norm(dim=-1) * (1 - thumb_on_top) + 2 * behind_m
+def _strains_m(joints_m: Tensor, contact_weights: Tensor, solid: Solid) -> Tensor:
+    """The weight's lever about the grip. A thumb on top bears it well, and people reach for an object's near side."""
+    grips_m = (functional.normalize(contact_weights, p=1)[..., None] * joints_m).sum(1)
+    levers_m, forward = (solid.centre_m - grips_m)[:, :2], functional.normalize(grips_m - joints_m[:, WRIST], dim=-1)
+    lengths_m, ahead_m = levers_m.norm(dim=-1), (levers_m * forward[:, :2]).sum(-1)
+    return 0.6 * lengths_m * (1 + grip_axes(joints_m)[:, 2]) + (lengths_m - ahead_m)

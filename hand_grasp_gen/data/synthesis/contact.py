@@ -27,13 +27,18 @@ _BODY = _body_points()
 _BODY_RADII_M = _BODY @ torch.tensor(JOINT_RADII_M, dtype=torch.float32)
 
 
+def grip_axes(joints_m: Tensor) -> Tensor:
+    """(B, 3) unit vectors from the thumb's tip to those of the fingers that it opposes."""
+    tips_m = joints_m[:, GRIP_TIPS]
+    return functional.normalize(tips_m[:, 1:].mean(1) - tips_m[:, 0], dim=-1)
+
+
 def measure_contact(joints_m: Tensor, floors_m: Tensor, solid: Solid) -> tuple[Tensor, Tensor, Tensor]:
     """Each joint's gap between skin and object, each sphere's depth in the object or table, and the opposition."""
     body_m = _BODY @ joints_m
     gaps_m = solid.distances_m(body_m) - _BODY_RADII_M
     sunk_m = torch.maximum(-gaps_m, floors_m[:, None] + _BODY_RADII_M - body_m[..., 2]).clamp(min=0)
-    tips_m = joints_m[:, GRIP_TIPS]
-    normals, across = solid.normals(tips_m), functional.normalize(tips_m[:, 1:].mean(1) - tips_m[:, 0], dim=-1)
+    normals, across = solid.normals(joints_m[:, GRIP_TIPS]), grip_axes(joints_m)
     # Near 1 when the thumb and the fingers press toward each other along the surface's normals.
     opposition = torch.minimum(-(normals[:, 0] * across).sum(-1), (normals[:, 1:].mean(1) * across).sum(-1))
     return gaps_m[:, :JOINT_COUNT], sunk_m, opposition

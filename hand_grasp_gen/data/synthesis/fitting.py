@@ -38,7 +38,7 @@ def fit(starts: Starts, solid: Solid) -> tuple[Tensor, Tensor]:
         loss = (
             (starts.contact_weights * torch.log1p(((gaps_m - starts.wanted_gaps_m) / (0.5 * CM)).square())).sum()
             + 8 * (sunk_m / CM).square().sum()
-            + 2 * (0.8 - opposition).clamp(min=0).sum()
+            + 2 * (0.5 - opposition).clamp(min=0).sum()
             + 4 * ((_FINGER_SPACING_M - neighbours_m).clamp(min=0) / CM).square().sum()
             # A relaxed hand stays near its start; its fingers move together, and the last two joints as one.
             + 1.5 * (bends.square().sum() + bends[:, 1:].diff(dim=1).square().sum() + turns.square().sum())

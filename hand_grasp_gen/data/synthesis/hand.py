@@ -13,6 +13,9 @@ _BASES_MM = np.array([[10, 24, 28], [0, 23, 87], [0, 0, 94], [3, -22, 83], [8, -
 _DIRECTIONS = np.array([[0.3, 0.7, 0.65], [0, 0.08, 1], [0, 0, 1], [0, -0.08, 1], [0, -0.2, 1]])
 _PHALANGES_MM = np.array([[32, 28, 33], [33, 22, 23], [32, 24, 25], [29, 25, 24], [22, 19, 21]])
 
+# Each finger bends in a plane that is turned about its own length, so that the tips converge as the hand closes.
+_CONVERGENCE = np.radians([-12, -5, 10, 20])
+
 LOWER_LIMITS = np.radians([[-15, -25, -5, -15], *[[-18, -15, 0, 0]] * 4])
 UPPER_LIMITS = np.radians([[65, 45, 55, 70], *[[18, 85, 100, 75]] * 4])
 JOINT_RADII_M = np.array([18, 14, 10, 8, 5, *[11, 8, 7, 5] * 4]) / 1000
@@ -46,7 +49,10 @@ class Articulation:
         toward_thumb = sign * torch.linalg.cross(along, out_of_palm)
         # Fingers bend toward the palm. The thumb bends across it, and its "spread" swings it out in front of the palm.
         thumb_axis = functional.normalize(torch.linalg.cross(first[:, 0], 0.35 * out_of_palm - toward_thumb), dim=-1)
-        self._flexion_axes = torch.cat([thumb_axis[:, None], (sign * toward_thumb)[:, None].expand(-1, 4, -1)], dim=1)
+        finger_axes = rotated(
+            (sign * toward_thumb)[:, None].expand(-1, 4, -1), along[:, None], sign * rest_m.new_tensor(_CONVERGENCE)
+        )
+        self._flexion_axes = torch.cat([thumb_axis[:, None], finger_axes], dim=1)
         self._spread_axes = torch.cat(
             [-(sign * along)[:, None], (sign * out_of_palm)[:, None].expand(-1, 4, -1)], dim=1
         )

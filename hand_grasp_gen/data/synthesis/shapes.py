@@ -52,7 +52,7 @@ def _vessel(rng: np.random.Generator, radius: float, height: float, foot_share: 
 
 
 def _bowl(rng: np.random.Generator) -> trimesh.Trimesh:
-    return _vessel(rng, rng.uniform(0.04, 0.11), rng.uniform(0.035, 0.1), rng.uniform(0.35, 0.8))
+    return _vessel(rng, rng.uniform(0.05, 0.1), rng.uniform(0.04, 0.08), rng.uniform(0.35, 0.8))
 
 
 def _with_handle(body: trimesh.Trimesh, rng: np.random.Generator) -> trimesh.Trimesh:
@@ -78,17 +78,15 @@ def _ball(rng: np.random.Generator) -> trimesh.Trimesh:
 
 def _tool(rng: np.random.Generator) -> trimesh.Trimesh:
     """A handle and a head, lying down. Some have a foot too, and may stand on it."""
-    has_foot = rng.random() < 0.4
-    thickness, length = (
-        rng.uniform([0.028, 0.08], [0.045, 0.14]) if has_foot else rng.uniform([0.01, 0.1], [0.04, 0.22])
-    )
+    has_foot = rng.random() < 0.5
+    thickness, length = rng.uniform([0.028, 0.1], [0.045, 0.15]) if has_foot else rng.uniform([0.01, 0.1], [0.04, 0.22])
     parts = [_block(rng, [thickness, thickness * rng.uniform(1, 1.4), length], rng.uniform(0, 0.6))]
     head_m = rng.uniform([0.4, 0.015, 0.03], [1.6, 0.18, 0.08]) * [thickness, 1, 1]
     parts.append(_block(rng, head_m, rng.random()).apply_translation([0, rng.normal(0, head_m[1] / 6), length - 0.005]))
     if has_foot:
         parts.append(_block(rng, rng.uniform([0.045, 0.05, 0.01], [0.08, 0.11, 0.035]), rng.random()))
     tool = trimesh.util.concatenate(parts)
-    return tool if has_foot and rng.random() < 0.6 else tool.apply_transform(rotation_matrix(np.pi / 2, [0, 1, 0]))
+    return tool if has_foot and rng.random() < 0.8 else tool.apply_transform(rotation_matrix(np.pi / 2, [0, 1, 0]))
 
 
 def _composite(rng: np.random.Generator) -> trimesh.Trimesh:

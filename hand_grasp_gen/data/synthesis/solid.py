@@ -15,8 +15,8 @@ _MARGIN_VOXELS = 10
 PADS_M = 0.012  # From the two fingertips' joints to their skin, together.
 _MAX_OPENING_M = 0.125
 _SLIDE_M, _SLIDING_WIDTH_M = 0.014, 0.03
-_MIN_FACING = 0.55  # Friction lets a finger press this far off the normal, as a cosine.
-_LOCAL_RADIUS_M = 0.035
+_MIN_FACING = 0.45  # Friction lets a finger press this far off the normal, as a cosine.
+_LOCAL_RADIUS_M = 0.05
 _SPARSE_SAMPLES = 1500
 
 
@@ -40,6 +40,7 @@ class Solid:
         self._voxel_m = max(_VOXEL_M, float(mesh.extents.max()) / _MAX_VOXELS_ACROSS)
         count = int(np.clip(8 * mesh.area / self._voxel_m**2, 5_000, 500_000))
         self.surface_m = np.asarray(trimesh.sample.sample_surface(mesh, count, seed=int(rng.integers(2**31)))[0])
+        self.centre_m = torch.tensor(self.surface_m.mean(0), dtype=torch.float32)
         origin_m = mesh.bounds[0] - _MARGIN_VOXELS * self._voxel_m
         shell = np.zeros(np.ceil(mesh.extents / self._voxel_m).astype(int) + 2 * _MARGIN_VOXELS + 1, bool)
         shell[tuple(np.round((self.surface_m - origin_m) / self._voxel_m).astype(int).T)] = True

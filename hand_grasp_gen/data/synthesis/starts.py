@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from hand_grasp_gen.data.synthesis.solid import Pinches
+from hand_grasp_gen.geometry.vectors import UP, unit
 
 GRASP_TYPES = ("power", "pinch", "rim", "handle", "carried")
 POWER, PINCH, RIM, HANDLE, CARRIED = range(len(GRASP_TYPES))
-UP = np.array([0.0, 0.0, 1.0])
 _WIDTH_SLACK_M, _TILT_SLACK = 0.008, 0.2
 
 
@@ -43,19 +43,15 @@ class Starts:
         return Starts(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-def units(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
-
-
 def grips_between(thumbs_m: np.ndarray, fingers_m: np.ndarray, pads_m: float) -> Pinches:
     """What these points hold. They lie inside the fingers, so it is narrower by `pads_m`."""
     across_m = fingers_m - thumbs_m
-    return Pinches((thumbs_m + fingers_m) / 2, units(across_m), np.linalg.norm(across_m, axis=1) - pads_m)
+    return Pinches((thumbs_m + fingers_m) / 2, unit(across_m), np.linalg.norm(across_m, axis=1) - pads_m)
 
 
 def _frames(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Rotations whose columns are `first`, the part of `second` that is perpendicular to it, and their cross."""
-    third = units(np.cross(first, second))
+    third = unit(np.cross(first, second))
     return np.stack([first, np.cross(third, first), third], axis=-1)
 
 
@@ -66,13 +62,18 @@ def placed_on(joints_m: np.ndarray, grips: Pinches, ups: np.ndarray, pinches: Pi
 
 
 def paired(
-    grips: Pinches, ups: np.ndarray, pinches: Pinches, count: int, rng: np.random.Generator
+    grips: Pinches,
+    ups: np.ndarray,
+    pinches: Pinches,
+    count: int,
+    rng: np.random.Generator,
+    weights: np.ndarray | float = 1.0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`count` rows of hands and of pinches that suit each other in width and tilt.
+    """`count` rows of hands and of pinches that suit each other in width and tilt. `weights` scale the pairs' chances.
 
     Pairs are drawn, not a hand for each pinch: so a pinch that few hands suit, such as one thumb down, stays rare.
     """
     misfits = np.square((grips.widths_m[:, None] - pinches.widths_m) / _WIDTH_SLACK_M)
     misfits += np.square(((grips.axes * ups).sum(1)[:, None] - pinches.axes[:, 2]) / _TILT_SLACK)
-    chances = np.exp((misfits.min() - misfits) / 2).ravel()
+    chances = (weights * np.exp((misfits.min() - misfits) / 2)).ravel()
     return np.divmod(rng.choice(len(chances), count, p=chances / chances.sum()), len(pinches.widths_m))

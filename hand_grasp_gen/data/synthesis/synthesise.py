@@ -27,7 +27,7 @@ DEFAULT_OBJECT_COUNT = 450
 _PINCH_SAMPLES, _STARTS_PER_ATTEMPT = 900, 60
 _POSES_PER_MESH = 3
 _TIPPED_SHARE = 0.45  # Of the procedural objects, these lie as a drop leaves them: on a side, or upside down.
-_SYNTHETIC_SHARE_BESIDE_CARRIED = 0.2
+_SYNTHETIC_SHARE_BESIDE_CARRIED = 0.65
 
 Row = dict[str, object]
 
@@ -61,7 +61,8 @@ class _ObjectGrasper:
         own_count = self.attempts if self.recorded is None else round(_SYNTHETIC_SHARE_BESIDE_CARRIED * self.attempts)
         parts = []
         if own_count:
-            offered = posture_starts(solid, pinches, own_count * _STARTS_PER_ATTEMPT, rng)
+            floor_m = 0.0 if self.recorded is None else self.recorded.floor_m
+            offered = posture_starts(solid, pinches, own_count * _STARTS_PER_ATTEMPT, rng, floor_m)
             parts.append(most_promising(offered, solid, own_count, rng))
         if self.recorded is not None:
             offered = self.recorded.starts(pinches, (self.attempts - own_count) * _STARTS_PER_ATTEMPT, rng)
@@ -91,7 +92,7 @@ def synthesise(
 ) -> Counter[str]:
     """Write grasps on `object_count` procedural objects and on `meshes`, and count them by type."""
     refuse_existing(folder)
-    kinds = [*SHAPES, "composite", "tool"]
+    kinds = [*SHAPES, "composite", "tool", "bowl", "mug", "tool"]
     sources: list[str | Path] = [*(meshes or []), *(kinds[number % len(kinds)] for number in range(object_count))]
     recorded = None if real is None else RecordedHands(real)
     with atomic_path(folder) as unfinished:

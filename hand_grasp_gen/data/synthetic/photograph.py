@@ -8,14 +8,14 @@ import numpy as np
 from hand_grasp_gen.data.synthetic import raster
 from hand_grasp_gen.data.synthetic.looks import Looks, recolouring
 from hand_grasp_gen.data.synthetic.meshes import TEXTURE_SIZE_PX
-from hand_grasp_gen.data.synthetic.staging import Placed, Scene, affine, unit
+from hand_grasp_gen.data.synthetic.staging import Placed, Scene, affine
+from hand_grasp_gen.geometry.vectors import UP, unit
 from hand_grasp_gen.images.crops import pixels_from_scaled
 
 _SUPERSAMPLING = 1.5
 _SHADOW_STRIDE = 4
 _SHADOWED_SHARE = 0.92
 _TRUE_TEXTURE_SHARE = 0.25
-_UP = np.array([0.0, 0.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def photograph(
     if rng.random() < _SHADOWED_SHARE:
         rgb = _shadowed(rgb, [*scene.target, *scene.clutter], projection, light, rng)
     half_vector = unit(light - scene.camera_from_world[2, :3])
-    directions = np.stack([light, half_vector, _UP], axis=1)
+    directions = np.stack([light, half_vector, UP], axis=1)
     mask = np.zeros((height, width), np.uint8)
     for placed in [*scene.clutter, *scene.target]:
         mesh = placed.mesh
@@ -100,8 +100,8 @@ def _shadowed(
     height, width = (side // _SHADOW_STRIDE for side in rgb.shape[:2])
     small_projection = pixels_from_scaled(1 / _SHADOW_STRIDE) @ projection
     gain = cv2.resize(rng.normal(1, 0.1, (3, 3)).astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
-    for direction, log_blurs, darkness in ((light, (-1, 1.2), (0, 0.65)), (_UP, (0, 1.4), (0.2, 0.85))):
-        flattened = affine(np.eye(3) - np.outer(direction / direction[2], _UP), np.zeros(3))
+    for direction, log_blurs, darkness in ((light, (-1, 1.2), (0, 0.65)), (UP, (0, 1.4), (0.2, 0.85))):
+        flattened = affine(np.eye(3) - np.outer(direction / direction[2], UP), np.zeros(3))
         covered = np.zeros((height, width), np.float32)
         for placed in objects:
             raster.rasterise(*placed.mesh.coarse, small_projection @ flattened @ placed.world_from_mesh, covered)

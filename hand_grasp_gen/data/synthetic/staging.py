@@ -12,6 +12,7 @@ import numpy as np
 from hand_grasp_gen.data.synthetic.meshes import Mesh
 from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.geometry.skeleton import WRIST, Side
+from hand_grasp_gen.geometry.vectors import UP, unit
 
 _ELEVATION_RANGE_DEG = (5, 85)
 _DISTANCE_RANGE_M = (0.35, 1.0)
@@ -44,10 +45,6 @@ class Scene:
     @property
     def joints_camera_m(self) -> np.ndarray:
         return transform_points(self.camera_from_world, self.joints_world_m)
-
-
-def unit(vector: np.ndarray) -> np.ndarray:
-    return vector / max(float(np.linalg.norm(vector)), 1e-9)
 
 
 def affine(linear: np.ndarray, translation: np.ndarray) -> np.ndarray:
@@ -90,7 +87,7 @@ def _camera(focus_m: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     elevation = np.radians(np.interp(rng.beta(1.5, 1.7), (0, 1), _ELEVATION_RANGE_DEG))
     forward = np.array([0, np.cos(elevation), -np.sin(elevation)])
     position_m = focus_m - forward * rng.uniform(*_DISTANCE_RANGE_M)
-    rotation = cv2.Rodrigues(rng.normal(0, 0.07, 3))[0] @ _axes_around(forward, np.array([0, 0, 1.0]))
+    rotation = cv2.Rodrigues(rng.normal(0, 0.07, 3))[0] @ _axes_around(forward, UP)
     return affine(rotation, -rotation @ position_m)
 
 
