@@ -19,6 +19,7 @@ from hand_grasp_gen.data.dataset import Dataset
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.mobilenet import MobileNetEncoder
 from hand_grasp_gen.models.view import View
+from hand_grasp_gen.training.cpu_precision import SlowOperationsInFloat32
 from hand_grasp_gen.training.examples import shown
 from hand_grasp_gen.training.few_step import energy_scores
 from hand_grasp_gen.training.layout import layout_of
@@ -61,6 +62,25 @@ def test_training_lowers_the_loss(dataset, tmp_path):
     first, _, last = log_of(tmp_path)
     assert last["surface_loss"] < 0.8 * first["surface_loss"]
     assert last["score_loss"] < first["score_loss"]
+
+
+def test_bfloat16_on_a_cpu_gives_nearly_the_same_losses(dataset, tmp_path):
+    for precision in ("no", "bf16"):  # A process can set its precision only once.
+        flags = ("--data", dataset, *TINY, "--steps", 1, "--mixed-precision", precision, "--out", tmp_path / precision)
+        subprocess.run([sys.executable, "-m", "hand_grasp_gen", "train", *map(str, flags)], check=True)
+    (exact,), (mixed,) = log_of(tmp_path / "no"), log_of(tmp_path / "bf16")
+    assert mixed["surface_loss"] != exact["surface_loss"]
+    for name in ("surface_loss", "diffusion_loss", "few_step_loss", "score_loss"):
+        assert mixed[name] == pytest.approx(exact[name], rel=0.05)
+
+
+def test_only_attention_and_strided_depthwise_convolutions_stay_in_float32():
+    maps = torch.ones(1, 4, 8, 8, dtype=torch.bfloat16)
+    with torch.autocast("cpu"), SlowOperationsInFloat32():
+        assert torch.nn.functional.scaled_dot_product_attention(maps, maps, maps).dtype == torch.float32
+        for stride, groups in product((1, 2), (1, 4)):
+            output = torch.nn.Conv2d(4, 4, 3, stride, groups=groups)(maps)
+            assert output.dtype == (torch.float32 if (stride, groups) == (2, 4) else torch.bfloat16)
 
 
 def test_twenty_steps_equal_seven_and_then_thirteen(dataset, tmp_path, capsys):

@@ -4,7 +4,7 @@ import signal
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from hand_grasp_gen.inference.devices import resolve_device
 from hand_grasp_gen.models.folder import load_model, save_model
 from hand_grasp_gen.models.location import model_folder
 from hand_grasp_gen.models.network import GraspNetwork
+from hand_grasp_gen.training.cpu_precision import SlowOperationsInFloat32
 from hand_grasp_gen.training.losses import Objective
 from hand_grasp_gen.training.run_folder import CHECKPOINT_FILE, begin_run, check_run_folder, record_progress
 from hand_grasp_gen.training.settings import TrainingSettings
@@ -63,6 +64,7 @@ def train(settings: TrainingSettings, folder: Path, resume: bool = False) -> Non
     progress = tqdm(
         loader, "training", settings.steps, initial=state.step, unit="step", disable=not accelerator.is_main_process
     )
+    precision = SlowOperationsInFloat32() if on_cpu and settings.mixed_precision == "bf16" else nullcontext()
     history: dict[str, list[float]] = defaultdict(list)
     figures: dict[str, float] = {}
     with progress, _stop_requests() as stop_requested:
@@ -71,7 +73,8 @@ def train(settings: TrainingSettings, folder: Path, resume: bool = False) -> Non
                 if history and accelerator.is_main_process:
                     _checkpoint(folder, state, validation, history)
                 raise batch
-            losses = objective({name: tensor.to(accelerator.device) for name, tensor in batch.items()})
+            with precision:
+                losses = objective({name: tensor.to(accelerator.device) for name, tensor in batch.items()})
             accelerator.backward(sum(losses.values()))
             if not torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM).isfinite():
                 raise ModelError(f"training diverged at step {state.step}; start again with a lower --learning-rate")
