@@ -40,8 +40,7 @@ def test_the_shipped_model_beats_blind_hands_and_the_page_stands_alone(dataset, 
         low, high = scores["method"][f"{name}_fid"]["interval"]
         assert low <= scores["method"][f"{name}_fid"]["value"] <= high
         assert scores["real"][f"{name}_fid"]["value"] > 0
-    # These true and blind hands are the synthesiser's, and the model's are people's, so energy need only keep up.
-    assert scores["method"]["energy"]["interval"][0] < scores["blind"]["energy"]["interval"][1]
+    assert scores["method"]["energy"]["value"] < scores["blind"]["energy"]["value"]
     assert scores["method"]["contact"]["interval"][0] > scores["blind"]["contact"]["value"]
     assert scores["method"]["vanilla_b"] == {"value": None, "interval": None, "note": "needs --vanilla"}
     assert "denset_fid" in capsys.readouterr().out

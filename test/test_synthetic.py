@@ -167,7 +167,7 @@ def test_synthesised_hands_are_held_as_an_arm_can_hold_them(grasps3d):
     across_palm = grasps.joints[:, 5] - grasps.joints[:, 17]
     thumb_side_up = (across_palm * grasps.up).sum(1) / np.linalg.norm(across_palm, axis=1)
     assert np.median(thumb_side_up) > 0.1
-    assert (thumb_side_up < -0.6).mean() < 0.15
+    assert (thumb_side_up < -0.6).mean() < 0.08
 
 
 def test_a_hand_that_is_carried_back_to_its_own_object_lies_on_it_as_before(grasps3d, tmp_path):
