@@ -78,6 +78,7 @@ def test_only_attention_and_strided_depthwise_convolutions_stay_in_float32():
     maps = torch.ones(1, 4, 8, 8, dtype=torch.bfloat16)
     with torch.autocast("cpu"), SlowOperationsInFloat32():
         assert torch.nn.functional.scaled_dot_product_attention(maps, maps, maps).dtype == torch.float32
+        assert torch.nn.functional.conv2d(maps, maps, stride=2).dtype == torch.bfloat16
         for stride, groups in product((1, 2), (1, 4)):
             output = torch.nn.Conv2d(4, 4, 3, stride, groups=groups)(maps)
             assert output.dtype == (torch.float32 if (stride, groups) == (2, 4) else torch.bfloat16)

@@ -10,9 +10,9 @@ from torch.overrides import TorchFunctionMode
 
 
 def _is_slow_in_bfloat16(function: Callable[..., Any], args: tuple[Any, ...]) -> bool:
-    if function is functional.conv2d:
-        _, _, _, stride, _, _, groups = args
-        return bool(groups > 1 and max(stride) > 1)
+    match args:
+        case (_, _, _, tuple(stride), _, _, int(groups)) if function is functional.conv2d:  # As `nn.Conv2d` calls it.
+            return bool(groups > 1 and max(stride) > 1)
     return function is functional.scaled_dot_product_attention
 
 
