@@ -1,9 +1,13 @@
 """Human grasps as 21 keypoints, sampled from a camera image by a diffusion model."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+
+# Nothing reports home. These libraries read their switches when they are imported, which is always after this line.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", DISABLE_TELEMETRY="1")
 
 if TYPE_CHECKING:
     from hand_grasp_gen.data.robot_hand import RobotHand

@@ -19,6 +19,7 @@ from hand_grasp_gen.data.skips import Skips
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.files import read_json, refuse_existing, write_bytes, write_json
 from hand_grasp_gen.images.photos import is_plain_photo, write_depth, write_image
+from hand_grasp_gen.images.tags import without_tags
 
 MAX_IMAGES_PER_FILE = 10_000
 _MAX_HANDS_PER_FILE = 4_000  # One file is held in memory.
@@ -57,12 +58,12 @@ def store_images(
 ) -> Json:
     """Write a picture's files into a data set's folder, and return the fields of `Picture` that describe them.
 
-    The `original` file of `rgb` is copied, which loses nothing, if every program reads it alike.
+    The `original` file of `rgb` is copied without its tags, which loses no detail, if every program reads it alike.
     """
     suffix = ".jpg" if original is None or original.suffix.lower() in (".jpg", ".jpeg") else ".png"
     fields: Json = {"file_name": f"images/{name}{suffix}", "width": rgb.shape[1], "height": rgb.shape[0]}
     if original is not None and is_plain_photo(original):
-        write_bytes(folder / fields["file_name"], original.read_bytes(), sync=False)
+        write_bytes(folder / fields["file_name"], without_tags(original.read_bytes()), sync=False)
     else:
         write_image(folder / fields["file_name"], rgb, sync=False)
     if mask is not None:

@@ -45,6 +45,7 @@ class OnnxBackend:
     max_views, max_hands = 8, 64
 
     def __init__(self, folder: Path, model_id: str, steps: int, threads: int | None) -> None:
+        onnxruntime.disable_telemetry_events()  # For a program that imported it before this package.
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         options.intra_op_num_threads = threads or min(usable_cores(), _MAX_USEFUL_THREADS)
