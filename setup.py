@@ -8,13 +8,14 @@ from setuptools import find_packages, setup
 
 NAME = "hand_grasp_gen"
 EXTRAS = {
-    "render": ["numba>=0.59", "scipy>=1.11", "trimesh>=4.6"],
+    "render": [],  # Released commands name it. All that it held is always installed.
+    "simulate": ["mujoco>=3.3"],
     "bags": ["rosbags>=0.11"],
     # The releases of dex-retargeting below 0.5 are for NumPy 1, and pip picks by the NumPy that it must keep.
     # It imports six without declaring it.
     "retarget": ["dex-retargeting>=0.4.6; python_version < '3.13'", "six"],
     "inception": ["torch-fidelity>=0.3"],
-    "benchmark": ["scipy>=1.11", "torchmetrics>=1.3"],
+    "benchmark": ["torchmetrics>=1.3"],
 }
 DEVELOPMENT = [
     "hypothesis",
@@ -35,12 +36,14 @@ setup(
     license="Apache-2.0 AND CC-BY-NC-4.0",
     python_requires=">=3.11",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "models/shipped/*", "evaluation/*.jinja", "data/msg/*.msg", "ros/*.xml"]},
+    package_data={NAME: ["py.typed", "models/shipped/*", "evaluation/*.jinja", "messages/msg/*.msg", "ros/*.xml"]},
     install_requires=[
         "accelerate>=1.0",
         "diffusers>=0.31",
+        "filelock>=3.13",
         "huggingface-hub>=0.24",
         "jinja2>=3.1",
+        "numba>=0.59",
         "numpy>=1.26",
         "onnx>=1.16",
         "onnxruntime>=1.18",
@@ -50,11 +53,13 @@ setup(
         "pydantic>=2.8",
         "pyyaml>=6",
         "safetensors>=0.4",
+        "scipy>=1.11",
         "tabulate>=0.9",
         "tensorboard>=2.16",
         "threadpoolctl>=3",
         "torch>=2.5",
         "tqdm>=4.66",
+        "trimesh>=4.6",
     ],
     extras_require={
         **EXTRAS,

@@ -10,30 +10,30 @@ __version__ = "0.1.0"
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", DISABLE_TELEMETRY="1")
 
 if TYPE_CHECKING:
-    from hand_grasp_gen.data.robot_hand import RobotHand
     from hand_grasp_gen.errors import HandGraspError
     from hand_grasp_gen.evaluation.frechet import PoseStatistics, f_fid
     from hand_grasp_gen.geometry.camera import Camera
     from hand_grasp_gen.geometry.descriptors import describe
-    from hand_grasp_gen.geometry.grasps import Grasps
     from hand_grasp_gen.geometry.region import Region
     from hand_grasp_gen.geometry.skeleton import HAND, Skeleton
     from hand_grasp_gen.geometry.targets import Target
+    from hand_grasp_gen.grasping.generator import GraspGenerator
+    from hand_grasp_gen.grasping.grasps import Grasps
+    from hand_grasp_gen.grasping.request import Request
     from hand_grasp_gen.images.photos import read_photo
-    from hand_grasp_gen.inference.generator import GraspGenerator
-    from hand_grasp_gen.inference.request import Request
+    from hand_grasp_gen.robot.hand import RobotHand
 
 # Names are imported on first use, so that `--help` and a CPU's tuned path never wait for torch.
 _MODULE_OF_NAME = {
     "HAND": "geometry.skeleton",
     "Camera": "geometry.camera",
-    "GraspGenerator": "inference.generator",
-    "Grasps": "geometry.grasps",
+    "GraspGenerator": "grasping.generator",
+    "Grasps": "grasping.grasps",
     "HandGraspError": "errors",
     "PoseStatistics": "evaluation.frechet",
     "Region": "geometry.region",
-    "Request": "inference.request",
-    "RobotHand": "data.robot_hand",
+    "Request": "grasping.request",
+    "RobotHand": "robot.hand",
     "Skeleton": "geometry.skeleton",
     "Target": "geometry.targets",
     "describe": "geometry.descriptors",

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 # Top-level module -> the extra of setup.py that installs it.
 _EXTRA_OF_MODULE = {
-    **dict.fromkeys(("numba", "trimesh"), "render"),
-    **dict.fromkeys(("scipy", "torchmetrics"), "benchmark"),
+    "mujoco": "simulate",
+    "torchmetrics": "benchmark",
     "rosbags": "bags",
     "dex_retargeting": "retarget",
     "torch_fidelity": "inception",

@@ -12,8 +12,8 @@ from safetensors.numpy import save_file
 
 from hand_grasp_gen import Region
 from hand_grasp_gen.cli.main import main
-from hand_grasp_gen.data.dataset import read_pictures
-from hand_grasp_gen.data.synthesis.hand import Articulation, flat_hand_m
+from hand_grasp_gen.datasets.dataset import read_pictures
+from hand_grasp_gen.hand.kinematics import Articulation, flat_hand_m
 
 ROOT = Path(__file__).parents[1]
 PHOTO = ROOT / "resource" / "coffee.jpg"

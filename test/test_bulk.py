@@ -12,14 +12,14 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from support import all_hands, refusal, run, skip_counts, table_scene, write_video
 
 from hand_grasp_gen import Camera, HandGraspError, Region, Target, read_photo
-from hand_grasp_gen.data import writer as writer_module
-from hand_grasp_gen.data.bags import typestore
-from hand_grasp_gen.data.dataset import read_pictures
-from hand_grasp_gen.data.frames import Video
-from hand_grasp_gen.data.messages import camera_info_fields
-from hand_grasp_gen.data.region_table import read_region_table
+from hand_grasp_gen.datasets import writer as writer_module
+from hand_grasp_gen.datasets.dataset import read_pictures
+from hand_grasp_gen.images.frames import Video
 from hand_grasp_gen.images.photos import write_image
-from hand_grasp_gen.inference import bulk
+from hand_grasp_gen.labelling import bulk
+from hand_grasp_gen.labelling.region_table import read_region_table
+from hand_grasp_gen.messages.conversions import camera_info_fields
+from hand_grasp_gen.messages.typestore import typestore
 
 WHERE = ("--region", 178, 120, 36, 0, "--count", 2)
 CLEAN = "image,x,y,radius,degrees,side\na.png,170.5,120,36,90,left\nsub/b.png,160,110.25,,,\n"

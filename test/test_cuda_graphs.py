@@ -11,10 +11,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from hand_grasp_gen import GraspGenerator, Target
-from hand_grasp_gen.inference.sampler import Sampler
-from hand_grasp_gen.inference.torch_backends import CudaGraphBackend
 from hand_grasp_gen.models.folder import load_model
 from hand_grasp_gen.models.location import SHIPPED_MODEL
+from hand_grasp_gen.models.sampler import Sampler
+from hand_grasp_gen.models.torch_backends import CudaGraphBackend
 
 
 class HostTensors(TorchDispatchMode):

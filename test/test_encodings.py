@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hand_grasp_gen import HandGraspError
-from hand_grasp_gen.data.messages import camera_of
 from hand_grasp_gen.images.encodings import ENCODINGS, decode_depth, decode_image
 from hand_grasp_gen.images.photos import encode_image
+from hand_grasp_gen.messages.conversions import camera_of
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 ORANGE = (200, 100, 30)

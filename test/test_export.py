@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from support import ROOT, all_hands, refusal, run
 
 from hand_grasp_gen import HandGraspError, read_photo
-from hand_grasp_gen.data.dataset import read_pictures
+from hand_grasp_gen.datasets.dataset import read_pictures
 from hand_grasp_gen.images.openpose import draw_openpose
 
 URDF, RETARGETING = (ROOT / "docs/examples" / f"small_hand.{suffix}" for suffix in ("urdf", "yml"))

@@ -76,7 +76,7 @@ assert main(sys.argv[1:]) == 0 and "torch" not in sys.modules
 
 def test_a_missing_package_names_the_interpreter_and_the_fix(monkeypatch, capsys, tmp_path):
     monkeypatch.setitem(sys.modules, "rosbags.highlevel", None)
-    monkeypatch.delitem(sys.modules, "hand_grasp_gen.data.bags", raising=False)
+    monkeypatch.delitem(sys.modules, "hand_grasp_gen.labelling.bags", raising=False)
     (tmp_path / "a.mcap").touch()
     line = refusal(capsys, "generate", tmp_path / "a.mcap", "--out", tmp_path / "out")
     assert sys.executable in line

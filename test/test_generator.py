@@ -15,14 +15,14 @@ from support import REGION, ROOT, run, table_scene, write_seeded_model
 from hand_grasp_gen import GraspGenerator, HandGraspError, Region, Request, Target
 from hand_grasp_gen.benchmarks.plain_loop import plain_generator
 from hand_grasp_gen.evaluation import sample_metrics
-from hand_grasp_gen.inference.noise import draw_noise
-from hand_grasp_gen.inference.sampler import Sampler
-from hand_grasp_gen.inference.torch_backends import padded_shape
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.decoder import read_at
 from hand_grasp_gen.models.folder import load_model, save_model
 from hand_grasp_gen.models.location import SHIPPED_MODEL
 from hand_grasp_gen.models.network import GraspNetwork
+from hand_grasp_gen.models.noise import draw_noise
+from hand_grasp_gen.models.sampler import Sampler
+from hand_grasp_gen.models.torch_backends import padded_shape
 from hand_grasp_gen.models.view import View
 
 

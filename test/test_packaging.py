@@ -52,7 +52,7 @@ def test_a_wheel_holds_all_that_generate_needs_and_puts_one_name_on_the_path(tmp
     ]
     executables = {path.name: path for path in site.glob("*.data/data/lib/hand_grasp_gen/*")}
     assert set(executables) == {*COMMANDS, "grasp_generator", "camera_player"}
-    assert (site / "hand_grasp_gen/data/msg/HandGrasp.msg").is_file()
+    assert (site / "hand_grasp_gen/messages/msg/HandGrasp.msg").is_file()
     assert (site / "hand_grasp_gen/models/shipped/model.safetensors").stat().st_size < 15e6
     words = map(str, (executables["generate"], PHOTO, *REGION_FLAGS, "--out", "out"))
     subprocess.run([sys.executable, *words], cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)

@@ -16,10 +16,10 @@ from support import TINY, all_hands, flat_keypoints, random_hands_m, random_hand
 
 from hand_grasp_gen import HAND, HandGraspError, Region
 from hand_grasp_gen.benchmarks.context import textured_image
-from hand_grasp_gen.data.dataset import read_pictures
-from hand_grasp_gen.data.grasps3d import read_grasps3d
-from hand_grasp_gen.data.importers.hand_removal import filled, patch_around
-from hand_grasp_gen.data.importers.pickles import read_array_pickle
+from hand_grasp_gen.datasets.dataset import read_pictures
+from hand_grasp_gen.datasets.grasps3d import read_grasps3d
+from hand_grasp_gen.datasets.importers.hand_removal import filled, patch_around
+from hand_grasp_gen.datasets.importers.pickles import read_array_pickle
 from hand_grasp_gen.files import write_bytes, write_json
 from hand_grasp_gen.geometry.camera import camera_matrix_of, project
 from hand_grasp_gen.images.photos import write_depth, write_image

@@ -8,8 +8,8 @@ import pytest
 from support import REGION, ROOT, all_hands, run, write_seeded_model
 
 from hand_grasp_gen import GraspGenerator, PoseStatistics
-from hand_grasp_gen.data.dataset import Dataset, read_pictures
-from hand_grasp_gen.data.grasps3d import read_grasps3d
+from hand_grasp_gen.datasets.dataset import Dataset, read_pictures
+from hand_grasp_gen.datasets.grasps3d import read_grasps3d
 from hand_grasp_gen.training.run_folder import stored_settings
 
 STORED = ROOT / "test/data/v1"

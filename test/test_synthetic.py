@@ -9,23 +9,23 @@ from scipy.spatial import KDTree
 from support import all_hands, random_hands_m, refusal, run
 
 from hand_grasp_gen import HAND
-from hand_grasp_gen.data.dataset import read_pictures
-from hand_grasp_gen.data.grasps3d import read_grasps3d
-from hand_grasp_gen.data.synthesis.carried import RecordedHands
-from hand_grasp_gen.data.synthesis.choice import most_promising
-from hand_grasp_gen.data.synthesis.fitting import fit
-from hand_grasp_gen.data.synthesis.hand import Articulation, flat_hand_m
-from hand_grasp_gen.data.synthesis.postures import posture_starts
-from hand_grasp_gen.data.synthesis.shapes import procedural_mesh
-from hand_grasp_gen.data.synthesis.solid import Solid
-from hand_grasp_gen.data.synthesis.starts import HANDLE, RIM
-from hand_grasp_gen.data.synthesis.synthesise import synthesise
-from hand_grasp_gen.data.synthetic.meshes import Mesh
-from hand_grasp_gen.data.synthetic.raster import rasterise
-from hand_grasp_gen.data.synthetic.staging import stage
+from hand_grasp_gen.datasets.dataset import read_pictures
+from hand_grasp_gen.datasets.grasps3d import read_grasps3d
 from hand_grasp_gen.geometry.camera import camera_matrix_of, project
-from hand_grasp_gen.geometry.lifting import wrist_rotations
+from hand_grasp_gen.geometry.transforms import wrist_rotations
 from hand_grasp_gen.geometry.vectors import UP
+from hand_grasp_gen.hand.kinematics import Articulation, flat_hand_m
+from hand_grasp_gen.rendering.meshes import Mesh
+from hand_grasp_gen.rendering.raster import rasterise
+from hand_grasp_gen.rendering.staging import stage
+from hand_grasp_gen.scene.solid import Solid
+from hand_grasp_gen.synthesis.carried import RecordedHands
+from hand_grasp_gen.synthesis.choice import most_promising
+from hand_grasp_gen.synthesis.fitting import fit
+from hand_grasp_gen.synthesis.postures import posture_starts
+from hand_grasp_gen.synthesis.shapes import procedural_mesh
+from hand_grasp_gen.synthesis.starts import HANDLE, RIM
+from hand_grasp_gen.synthesis.synthesise import synthesise
 
 
 def grasps_on(mesh, grasp_type, floor_m=0.0):

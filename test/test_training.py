@@ -15,7 +15,7 @@ from support import REGION, TINY, refusal, run
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from hand_grasp_gen import GraspGenerator, HandGraspError, Region
-from hand_grasp_gen.data.dataset import Dataset
+from hand_grasp_gen.datasets.dataset import Dataset
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.mobilenet import MobileNetEncoder
 from hand_grasp_gen.models.view import View

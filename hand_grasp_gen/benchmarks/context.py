@@ -10,7 +10,7 @@ import numpy as np
 from hand_grasp_gen.benchmarks.tables import Row
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.region import Region
-from hand_grasp_gen.inference.generator import GraspGenerator
+from hand_grasp_gen.grasping.generator import GraspGenerator
 
 VGA, HD, UHD = (640, 480), (1280, 720), (3840, 2160)
 REGION = Region(320, 240, 90, 0.6)

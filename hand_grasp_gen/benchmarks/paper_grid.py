@@ -13,7 +13,7 @@ from hand_grasp_gen.evaluation.distribution import MetricOptions
 from hand_grasp_gen.evaluation.evaluate import Benchmark, Protocol, one_of_each
 from hand_grasp_gen.files import read_json, refuse_existing, validated, write_json
 from hand_grasp_gen.geometry.descriptors import find_descriptor
-from hand_grasp_gen.inference.generator import GraspGenerator
+from hand_grasp_gen.grasping.generator import GraspGenerator
 from hand_grasp_gen.training.loop import train
 from hand_grasp_gen.training.presets import Values, find_preset, merged
 from hand_grasp_gen.training.run_folder import SETTINGS_FILE

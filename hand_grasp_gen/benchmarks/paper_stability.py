@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from hand_grasp_gen.benchmarks.tables import Row, publish, result_files, vanilla_notes
-from hand_grasp_gen.data.dataset import Dataset
+from hand_grasp_gen.datasets.dataset import Dataset
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.evaluation.cases import true_hands
 from hand_grasp_gen.evaluation.distribution import MetricOptions, Reference

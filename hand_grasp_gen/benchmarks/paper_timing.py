@@ -8,7 +8,7 @@ import numpy as np
 
 from hand_grasp_gen.benchmarks.tables import Row, publish, result_files, vanilla_notes
 from hand_grasp_gen.benchmarks.timing import machine, timed
-from hand_grasp_gen.data.dataset import Dataset
+from hand_grasp_gen.datasets.dataset import Dataset
 from hand_grasp_gen.evaluation.cases import true_hands
 from hand_grasp_gen.evaluation.distribution import Metric, MetricOptions, quiet_f_fid
 from hand_grasp_gen.evaluation.frechet import PoseStatistics

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hand_grasp_gen.benchmarks.context import REGION, REGION_FLAGS, Context
 from hand_grasp_gen.benchmarks.tables import Row
-from hand_grasp_gen.data.dataset import read_pictures
+from hand_grasp_gen.datasets.dataset import read_pictures
 from hand_grasp_gen.errors import HandGraspError
 from hand_grasp_gen.files import write_bytes
 from hand_grasp_gen.memory import resident_mb

@@ -8,15 +8,15 @@ from scipy.spatial import KDTree
 
 from hand_grasp_gen.benchmarks.context import VGA, Context
 from hand_grasp_gen.benchmarks.tables import Row
-from hand_grasp_gen.data.grasps3d import read_grasps3d
-from hand_grasp_gen.data.splits import held_out
-from hand_grasp_gen.data.synthetic.photograph import photograph
-from hand_grasp_gen.data.synthetic.staging import Scene
-from hand_grasp_gen.data.synthetic.studio import Studio, random_camera_matrix
+from hand_grasp_gen.datasets.grasps3d import read_grasps3d
+from hand_grasp_gen.datasets.splits import held_out
 from hand_grasp_gen.geometry.camera import Camera, project, relative_depths
-from hand_grasp_gen.geometry.grasps import Grasps
 from hand_grasp_gen.geometry.region import Region, transform_points
 from hand_grasp_gen.geometry.skeleton import FINGERTIPS
+from hand_grasp_gen.grasping.grasps import Grasps
+from hand_grasp_gen.rendering.photograph import photograph
+from hand_grasp_gen.rendering.staging import Scene
+from hand_grasp_gen.rendering.studio import Studio, random_camera_matrix
 
 _SCENES, _SURFACE_SAMPLES = 120, 30_000
 _BACKDROP_M, _DEPTH_NOISE_M = 2.5, 0.002

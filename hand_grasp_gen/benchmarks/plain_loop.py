@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from hand_grasp_gen.inference.generator import GraspGenerator
+from hand_grasp_gen.grasping.generator import GraspGenerator
 from hand_grasp_gen.models.folder import load_model
 from hand_grasp_gen.models.location import fingerprint
 from hand_grasp_gen.models.schedule import make_scheduler

@@ -18,8 +18,8 @@ from hand_grasp_gen.evaluation.evaluate import Benchmark, Protocol
 from hand_grasp_gen.geometry.camera import camera_matrix_of
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.targets import Target
+from hand_grasp_gen.grasping.generator import GraspGenerator
 from hand_grasp_gen.images.photos import write_image
-from hand_grasp_gen.inference.generator import GraspGenerator
 
 _QUALITY_SAMPLES = 200
 

@@ -11,8 +11,8 @@ from hand_grasp_gen.cli import options
 from hand_grasp_gen.errors import InputError
 
 if TYPE_CHECKING:
-    from hand_grasp_gen.data.records import Picture
-    from hand_grasp_gen.data.skips import Skips
+    from hand_grasp_gen.datasets.records import Picture
+    from hand_grasp_gen.datasets.skips import Skips
 
 _FORMATS = {
     "coco": "one COCO keypoints file, with the pictures",
@@ -52,14 +52,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _exporter(arguments: argparse.Namespace) -> Callable[[Iterable["Picture"], Path], None]:
-    from hand_grasp_gen.data.exporters import arrays, labels
+    from hand_grasp_gen.datasets.exporters import arrays, labels
 
     if arguments.format == "rosbag2":
-        from hand_grasp_gen.data.exporters.bag import export_bag
+        from hand_grasp_gen.datasets.exporters.bag import export_bag
 
         return partial(export_bag, name=arguments.out.resolve().name, storage=arguments.storage)
     if arguments.format == "robot":
-        from hand_grasp_gen.data.robot_hand import RobotHand
+        from hand_grasp_gen.robot.hand import RobotHand
 
         robot = RobotHand(arguments.urdf, arguments.retargeting, arguments.joint_order, arguments.side)
         return partial(arrays.export_robot, robot=robot)
@@ -68,7 +68,7 @@ def _exporter(arguments: argparse.Namespace) -> Callable[[Iterable["Picture"], P
 
 
 def _selected(arguments: argparse.Namespace, skips: "Skips", counts: list[int]) -> Iterator["Picture"]:
-    from hand_grasp_gen.data.dataset import read_pictures
+    from hand_grasp_gen.datasets.dataset import read_pictures
 
     for picture in read_pictures(arguments.source):
         ranks: Counter[object] = Counter()
@@ -89,7 +89,7 @@ def _selected(arguments: argparse.Namespace, skips: "Skips", counts: list[int]) 
 def run(arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from hand_grasp_gen.data.skips import Skips
+    from hand_grasp_gen.datasets.skips import Skips
     from hand_grasp_gen.files import atomic_path, refuse_existing
 
     if arguments.format == "onnx":
@@ -105,9 +105,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _export_onnx(arguments: argparse.Namespace) -> None:
     from hand_grasp_gen.files import refuse_existing, write_bytes
-    from hand_grasp_gen.inference.onnx_export import onnx_graph
     from hand_grasp_gen.models.folder import load_model
     from hand_grasp_gen.models.location import model_folder
+    from hand_grasp_gen.models.onnx_export import onnx_graph
 
     refuse_existing(path := arguments.out / "sampler.onnx")
     network = load_model(model_folder(arguments.model))

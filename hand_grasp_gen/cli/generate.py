@@ -77,8 +77,8 @@ def _given_target(arguments: argparse.Namespace) -> "Target | None":
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from hand_grasp_gen.data.captures import read_camera
-    from hand_grasp_gen.data.frames import is_video
+    from hand_grasp_gen.images.frames import is_video
+    from hand_grasp_gen.labelling.captures import read_camera
 
     source, target = arguments.source, _given_target(arguments)
     if not source.exists():
@@ -96,13 +96,13 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _run_on_photo(arguments: argparse.Namespace, target: "Target", camera: "Camera | None") -> None:
-    from hand_grasp_gen.data.captures import read_exposure
-    from hand_grasp_gen.data.coco import coco_document
-    from hand_grasp_gen.data.records import Picture, camera_fields, hands_of
+    from hand_grasp_gen.datasets.coco import coco_document
+    from hand_grasp_gen.datasets.records import Picture, camera_fields, hands_of
     from hand_grasp_gen.files import all_or_none, refuse_existing, write_json
-    from hand_grasp_gen.images.drawing import grasps_picture
+    from hand_grasp_gen.grasping.request import Request
     from hand_grasp_gen.images.photos import write_image
-    from hand_grasp_gen.inference.request import Request
+    from hand_grasp_gen.labelling.captures import read_exposure
+    from hand_grasp_gen.rendering.grasp_pictures import grasps_picture
 
     json_path, picture_path = arguments.out / GRASPS_FILE, arguments.out / PICTURE_FILE
     refuse_existing(json_path, picture_path)
@@ -121,11 +121,11 @@ def _run_on_photo(arguments: argparse.Namespace, target: "Target", camera: "Came
 
 
 def _run_in_bulk(arguments: argparse.Namespace, target: "Target | None", camera: "Camera | None", is_bag: bool) -> None:
-    from hand_grasp_gen.data.captures import Capture, Targets, folder_captures, video_captures
-    from hand_grasp_gen.data.region_table import NamedTarget
-    from hand_grasp_gen.data.splits import name_hash
-    from hand_grasp_gen.data.target_files import read_targets
-    from hand_grasp_gen.inference.bulk import BulkSettings, generate_in_bulk
+    from hand_grasp_gen.datasets.splits import name_hash
+    from hand_grasp_gen.labelling.bulk import BulkSettings, generate_in_bulk
+    from hand_grasp_gen.labelling.captures import Capture, Targets, folder_captures, video_captures
+    from hand_grasp_gen.labelling.region_table import NamedTarget
+    from hand_grasp_gen.labelling.target_files import read_targets
 
     source = arguments.source
     if arguments.depth:
@@ -136,7 +136,7 @@ def _run_in_bulk(arguments: argparse.Namespace, target: "Target | None", camera:
     targets = Targets([] if target is None else [NamedTarget("", target, None, 0)], by_image)
     captures: Iterable[Capture]
     if is_bag:
-        from hand_grasp_gen.data.bags import Topics, bag_captures
+        from hand_grasp_gen.labelling.bags import Topics, bag_captures
 
         topics = Topics(
             arguments.image_topic, arguments.depth_topic, arguments.camera_info_topic, arguments.target_region_topic

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hand_grasp_gen.inference.devices import usable_cores
+from hand_grasp_gen.models.devices import usable_cores
 
 if TYPE_CHECKING:
-    from hand_grasp_gen.data.writer import DatasetWriter
+    from hand_grasp_gen.datasets.writer import DatasetWriter
     from hand_grasp_gen.evaluation.distribution import MetricOptions
-    from hand_grasp_gen.inference.generator import GraspGenerator
+    from hand_grasp_gen.grasping.generator import GraspGenerator
 
 _MAX_DEFAULT_WORKERS = 8
 
@@ -57,7 +57,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 
 def load_generator(arguments: argparse.Namespace, threads: int | None = None) -> "GraspGenerator":
-    from hand_grasp_gen.inference.generator import GraspGenerator
+    from hand_grasp_gen.grasping.generator import GraspGenerator
 
     return GraspGenerator.load(arguments.model, arguments.device, steps=arguments.steps, threads=threads)
 
@@ -80,7 +80,7 @@ def add_metrics(parser: argparse.ArgumentParser) -> None:
 
 def metric_options(arguments: argparse.Namespace) -> "MetricOptions":
     from hand_grasp_gen.evaluation.distribution import MetricOptions
-    from hand_grasp_gen.inference.devices import resolve_device
+    from hand_grasp_gen.models.devices import resolve_device
 
     device = resolve_device(getattr(arguments, "device", "auto"))
     return MetricOptions(arguments.descriptors, getattr(arguments, "statistics", None), arguments.vanilla, device)
@@ -88,7 +88,7 @@ def metric_options(arguments: argparse.Namespace) -> "MetricOptions":
 
 def open_writer(arguments: argparse.Namespace, **more_settings: object) -> "DatasetWriter":
     """A writer whose job is every flag that decides the result."""
-    from hand_grasp_gen.data.writer import DatasetWriter
+    from hand_grasp_gen.datasets.writer import DatasetWriter
 
     settings = {n: v for n, v in vars(arguments).items() if n not in ("run", "out", "resume", "workers", "device")}
     paths = {name: value.resolve() for name, value in settings.items() if isinstance(value, Path)}
@@ -96,7 +96,7 @@ def open_writer(arguments: argparse.Namespace, **more_settings: object) -> "Data
 
 
 def print_summary(writer: "DatasetWriter") -> None:
-    from hand_grasp_gen.data.jobs import CONTACT_SHEET_FILE
+    from hand_grasp_gen.datasets.jobs import CONTACT_SHEET_FILE
 
     print(
         *writer.skips.lines(),

@@ -45,15 +45,15 @@ def run(arguments: argparse.Namespace) -> None:
     if not source.exists():
         raise InputError(f"{source} does not exist")
     if getattr(arguments, "grasps3d", False):
-        from hand_grasp_gen.data.importers.dexycb_grasps import import_dexycb_grasps
-        from hand_grasp_gen.data.synthesis.preview import write_grasp_sheet
+        from hand_grasp_gen.datasets.importers.dexycb_grasps import import_dexycb_grasps
+        from hand_grasp_gen.synthesis.preview import write_grasp_sheet
 
         count, skips = import_dexycb_grasps(source, arguments.out, workers)
         print(*skips.lines(), f"{count} grasps in {arguments.out}", sep="\n")
         print(f"check them by eye: {write_grasp_sheet(arguments.out)}")
         return
 
-    from hand_grasp_gen.data.importers import coco, dexycb, hoi4d, yolo
+    from hand_grasp_gen.datasets.importers import coco, dexycb, hoi4d, yolo
 
     writer = options.open_writer(arguments)
     if arguments.format == "hoi4d":

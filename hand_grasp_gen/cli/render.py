@@ -37,10 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from hand_grasp_gen.data.grasps3d import read_grasps3d
-    from hand_grasp_gen.data.jobs import run_job
-    from hand_grasp_gen.data.synthetic.render import PictureRenderer
-    from hand_grasp_gen.data.synthetic.studio import Studio
+    from hand_grasp_gen.datasets.grasps3d import read_grasps3d
+    from hand_grasp_gen.datasets.jobs import run_job
+    from hand_grasp_gen.rendering.render import PictureRenderer
+    from hand_grasp_gen.rendering.studio import Studio
 
     writer = options.open_writer(arguments)
     studio = Studio(read_grasps3d([arguments.grasps], arguments.exclude), arguments.clutter)

@@ -28,10 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from hand_grasp_gen.data.grasps3d import read_grasps3d
-    from hand_grasp_gen.data.synthesis.preview import write_grasp_sheet
-    from hand_grasp_gen.data.synthesis.synthesise import synthesise
-    from hand_grasp_gen.data.synthetic.meshes import mesh_files
+    from hand_grasp_gen.datasets.grasps3d import read_grasps3d
+    from hand_grasp_gen.scene.mesh_files import mesh_files
+    from hand_grasp_gen.synthesis.preview import write_grasp_sheet
+    from hand_grasp_gen.synthesis.synthesise import synthesise
 
     meshes = arguments.meshes and mesh_files(arguments.meshes)
     real = read_grasps3d([arguments.carry], arguments.exclude) if arguments.carry else None

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hand_grasp_gen.data.dataset import Dataset
-from hand_grasp_gen.data.records import Hand, Picture
+from hand_grasp_gen.datasets.dataset import Dataset
+from hand_grasp_gen.datasets.records import Hand, Picture
 from hand_grasp_gen.evaluation import sample_metrics
 from hand_grasp_gen.evaluation.scores import Score
 from hand_grasp_gen.geometry.region import Region

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from hand_grasp_gen.data.dataset import Dataset
-from hand_grasp_gen.data.skips import Skips
+from hand_grasp_gen.datasets.dataset import Dataset
+from hand_grasp_gen.datasets.skips import Skips
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.evaluation.cases import CASE_METRICS, Case, blind_hands, case_scores, default_split, true_hands
 from hand_grasp_gen.evaluation.distribution import VANILLA_METRICS, MetricOptions, Reference
@@ -18,8 +18,8 @@ from hand_grasp_gen.evaluation.report import Report
 from hand_grasp_gen.evaluation.scores import Score
 from hand_grasp_gen.geometry.descriptors import DESCRIPTORS
 from hand_grasp_gen.geometry.region import Region
+from hand_grasp_gen.grasping.generator import GraspGenerator
 from hand_grasp_gen.images.drawing import contact_sheet, grasp_tile
-from hand_grasp_gen.inference.generator import GraspGenerator
 
 SET_METRICS = (*(f"{name}_fid" for name in DESCRIPTORS), "mmd", *VANILLA_METRICS)
 _SHOWN_CASES, _SHOWN_GRASPS, _TILE_PX = 12, 3, 160

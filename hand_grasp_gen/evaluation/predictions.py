@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hand_grasp_gen.data.coco import is_coco
-from hand_grasp_gen.data.records import Hand, id_text
-from hand_grasp_gen.data.skips import Skips
+from hand_grasp_gen.datasets.coco import is_coco
+from hand_grasp_gen.datasets.records import Hand, id_text
+from hand_grasp_gen.datasets.skips import Skips
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.evaluation.cases import Case
 from hand_grasp_gen.files import read_array, read_arrays, read_json, validated

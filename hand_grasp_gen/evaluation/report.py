@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 from tabulate import tabulate
 
-from hand_grasp_gen.data.skips import Skips
+from hand_grasp_gen.datasets.skips import Skips
 from hand_grasp_gen.evaluation.distribution import Reference
 from hand_grasp_gen.evaluation.scores import Score
 from hand_grasp_gen.files import write_bytes, write_json

@@ -62,3 +62,9 @@ def checked_side(side: str) -> Side:
         if side == known:
             return known
     raise InputError(unknown_name("side", side, SIDES))
+
+
+def side_in_name(name: object) -> Side | None:
+    """The side that a class such as `left_hand` names."""
+    sides = [side for side in SIDES if side in str(name).lower()]
+    return sides[0] if len(sides) == 1 else None

@@ -7,8 +7,8 @@ import numpy as np
 
 from hand_grasp_gen.errors import RegionError
 from hand_grasp_gen.geometry.camera import Camera
+from hand_grasp_gen.geometry.depth import points_around
 from hand_grasp_gen.geometry.region import MIN_RADIUS_PX, Region, finite_number
-from hand_grasp_gen.geometry.surfaces import points_around
 
 DIRECTION_COUNT = 8
 # Medians over real grasps, seen from random cameras.

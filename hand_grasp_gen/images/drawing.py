@@ -6,21 +6,18 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from hand_grasp_gen.geometry.grasps import Grasps
 from hand_grasp_gen.geometry.region import Region, transform_points
 from hand_grasp_gen.geometry.skeleton import HAND
 from hand_grasp_gen.images.crops import crop_region, pixels_from_crop
 
 FINGER_COLOURS_RGB = ((255, 70, 70), (255, 200, 0), (60, 220, 90), (50, 170, 255), (220, 100, 255))
-_WHITE, _OUTLINE = (255, 255, 255), (25, 25, 25)
-_FAINT = (215, 215, 215)
-_SUBPIXEL_BITS = 4
-_OVERLAY_HANDS, _PICTURE_COLUMNS, _TILE_PX = 4, 4, 256
-_FINGER_CHAINS = np.array([[0, *range(base, base + 4)] for base in range(1, 21, 4)])
+WHITE, _OUTLINE = (255, 255, 255), (25, 25, 25)
+SUBPIXEL_BITS = 4
+TILE_PX = 256
 
 
 def _fixed(point_px: Sequence[float] | np.ndarray) -> tuple[int, int]:
-    x, y = (round(min(max(float(value), -1e6), 1e6) * 2**_SUBPIXEL_BITS) for value in point_px)
+    x, y = (round(min(max(float(value), -1e6), 1e6) * 2**SUBPIXEL_BITS) for value in point_px)
     return x, y
 
 
@@ -30,25 +27,25 @@ def draw_hand(canvas: np.ndarray, keypoints_px: np.ndarray, thickness_px: int | 
     points = [_fixed(point) for point in keypoints_px]
     for start, end in HAND.bones:
         for colour, width in ((_OUTLINE, thickness_px + 2), (FINGER_COLOURS_RGB[(end - 1) // 4], thickness_px)):
-            cv2.line(canvas, points[start], points[end], colour, width, cv2.LINE_AA, _SUBPIXEL_BITS)
+            cv2.line(canvas, points[start], points[end], colour, width, cv2.LINE_AA, SUBPIXEL_BITS)
     for point in points:
-        cv2.circle(canvas, point, int(0.8 * thickness_px * 2**_SUBPIXEL_BITS), _WHITE, -1, cv2.LINE_AA, _SUBPIXEL_BITS)
+        cv2.circle(canvas, point, int(0.8 * thickness_px * 2**SUBPIXEL_BITS), WHITE, -1, cv2.LINE_AA, SUBPIXEL_BITS)
 
 
 def draw_region(canvas: np.ndarray, region: Region) -> None:
     """Draw the circle, and a stick where the forearm is, in place."""
     centre, rim, elbow = (_fixed(point) for point in region.to_pixels(np.array([[0, 0], [1, 0], [1.4, 0]])))
-    radius, thickness_px = round(region.radius * 2**_SUBPIXEL_BITS), int(np.clip(region.radius / 120, 1, 20))
-    for colour, width in ((_OUTLINE, thickness_px + 1), (_WHITE, thickness_px)):
-        cv2.circle(canvas, centre, radius, colour, width, cv2.LINE_AA, _SUBPIXEL_BITS)
-        cv2.line(canvas, rim, elbow, colour, width, cv2.LINE_AA, _SUBPIXEL_BITS)
+    radius, thickness_px = round(region.radius * 2**SUBPIXEL_BITS), int(np.clip(region.radius / 120, 1, 20))
+    for colour, width in ((_OUTLINE, thickness_px + 1), (WHITE, thickness_px)):
+        cv2.circle(canvas, centre, radius, colour, width, cv2.LINE_AA, SUBPIXEL_BITS)
+        cv2.line(canvas, rim, elbow, colour, width, cv2.LINE_AA, SUBPIXEL_BITS)
 
 
 def draw_label(canvas: np.ndarray, text: str) -> None:
     """Write one line of ASCII text in the top left corner, in place."""
     (width, height), baseline = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
     cv2.rectangle(canvas, (0, 0), (width + 8, height + baseline + 4), _OUTLINE, -1)
-    cv2.putText(canvas, text, (4, height + 2), cv2.FONT_HERSHEY_SIMPLEX, 0.45, _WHITE, 1, cv2.LINE_AA)
+    cv2.putText(canvas, text, (4, height + 2), cv2.FONT_HERSHEY_SIMPLEX, 0.45, WHITE, 1, cv2.LINE_AA)
 
 
 def grasp_tile(
@@ -56,7 +53,7 @@ def grasp_tile(
     region: Region,
     hands_px: np.ndarray,
     label: str = "",
-    size_px: int = _TILE_PX,
+    size_px: int = TILE_PX,
     span_radii: float = 3.2,
 ) -> np.ndarray:
     """An upright close-up of the region with (N, 21, 2) hands on it."""
@@ -70,36 +67,6 @@ def grasp_tile(
     if label:
         draw_label(tile, label)
     return tile
-
-
-def draw_overlay(rgb: np.ndarray, grasps: Grasps) -> np.ndarray:
-    """A copy of the image with the best hand and its region on it, and the next few as thin lines."""
-    canvas = np.array(rgb)
-    for hand_px in grasps.keypoints[1:_OVERLAY_HANDS]:
-        fingers = np.clip(hand_px[_FINGER_CHAINS], -1e6, 1e6) * 2**_SUBPIXEL_BITS
-        cv2.polylines(canvas, list(fingers.astype(np.int32)), False, _FAINT, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
-    if len(grasps):
-        draw_region(canvas, grasps.regions[0])
-        draw_hand(canvas, grasps.keypoints[0])
-    return canvas
-
-
-def grasps_picture(rgb: np.ndarray, grasps: Grasps) -> np.ndarray:
-    """The best hand on the whole image, above close-ups of the first few with their scores."""
-    shown = zip(grasps.regions[: 2 * _PICTURE_COLUMNS], grasps.keypoints, grasps.scores, strict=False)
-    tiles = [
-        grasp_tile(rgb, region, hand[None], f"{rank}: {score:.2f}")
-        for rank, (region, hand, score) in enumerate(shown, 1)
-    ]
-    width_px, overlay = _PICTURE_COLUMNS * _TILE_PX, draw_overlay(rgb, grasps[:1])
-    scale = width_px / max(rgb.shape[:2])
-    size_px = [max(1, round(side * scale)) for side in rgb.shape[1::-1]]
-    overlay = cv2.resize(overlay, size_px, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
-    margin_px = width_px - size_px[0]
-    overlay = cv2.copyMakeBorder(
-        overlay, 0, 0, margin_px // 2, margin_px - margin_px // 2, cv2.BORDER_CONSTANT, value=_WHITE
-    )
-    return np.vstack([overlay, contact_sheet(tiles, _PICTURE_COLUMNS)]) if tiles else overlay
 
 
 def contact_sheet(tiles: Sequence[np.ndarray], columns: int | None = None) -> np.ndarray:

@@ -6,8 +6,8 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from hand_grasp_gen.data.messages import stamp_ns
 from hand_grasp_gen.errors import HandGraspError
+from hand_grasp_gen.messages.conversions import stamp_ns
 
 _DEPTH_HISTORY = 10
 # A stamp further than this from the node's clock is on another clock: a bag's, a simulator's, or none.

@@ -11,11 +11,11 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
-from hand_grasp_gen.data.frames import Video, is_video, photos_in
-from hand_grasp_gen.data.messages import camera_info_fields
 from hand_grasp_gen.errors import ImageError, InputError
 from hand_grasp_gen.geometry.camera import Camera, camera_matrix_of
+from hand_grasp_gen.images.frames import Video, is_video, photos_in
 from hand_grasp_gen.images.photos import read_photo
+from hand_grasp_gen.messages.conversions import camera_info_fields
 from hand_grasp_gen.ros.outputs import image_message
 from hand_grasp_gen.ros.process import spin
 

@@ -13,12 +13,12 @@ from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.task import Future
 
-from hand_grasp_gen.data.messages import target_of
 from hand_grasp_gen.errors import HandGraspError, ImageError, InputError, RegionError
 from hand_grasp_gen.geometry.camera import camera_matrix_of
 from hand_grasp_gen.geometry.targets import Target
-from hand_grasp_gen.inference.generator import GraspGenerator
-from hand_grasp_gen.inference.request import whole_number
+from hand_grasp_gen.grasping.generator import GraspGenerator
+from hand_grasp_gen.grasping.request import whole_number
+from hand_grasp_gen.messages.conversions import target_of
 from hand_grasp_gen.ros.camera_feed import NoFrameError
 from hand_grasp_gen.ros.health import Health
 from hand_grasp_gen.ros.outputs import Outputs, grasp_array

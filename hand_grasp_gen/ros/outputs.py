@@ -12,9 +12,10 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from hand_grasp_gen.data.messages import grasp_messages
 from hand_grasp_gen.geometry.skeleton import HAND
-from hand_grasp_gen.images.drawing import FINGER_COLOURS_RGB, draw_overlay
+from hand_grasp_gen.images.drawing import FINGER_COLOURS_RGB
+from hand_grasp_gen.messages.conversions import grasp_messages
+from hand_grasp_gen.rendering.grasp_pictures import draw_overlay
 from hand_grasp_gen.ros.sampling import Result
 from hand_grasp_gen_msgs.msg import HandGraspArray
 

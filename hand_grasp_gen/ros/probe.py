@@ -10,7 +10,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
-from hand_grasp_gen.data.messages import stamp_ns
+from hand_grasp_gen.messages.conversions import stamp_ns
 from hand_grasp_gen.ros.client import spin_until
 from hand_grasp_gen.ros.outputs import image_message
 from hand_grasp_gen.ros.process import spin

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from hand_grasp_gen.data.messages import aligned_depth_m, camera_of
 from hand_grasp_gen.errors import InputError, RegionError
 from hand_grasp_gen.geometry.camera import Camera
-from hand_grasp_gen.geometry.grasps import Grasps
 from hand_grasp_gen.geometry.skeleton import Side
 from hand_grasp_gen.geometry.targets import Target
+from hand_grasp_gen.grasping.generator import GraspGenerator
+from hand_grasp_gen.grasping.grasps import Grasps
 from hand_grasp_gen.images.encodings import decode_image
-from hand_grasp_gen.inference.generator import GraspGenerator
+from hand_grasp_gen.messages.conversions import aligned_depth_m, camera_of
 from hand_grasp_gen.ros.settings import NodeSettings
 
 PointInFrame = Callable[[Any], np.ndarray]

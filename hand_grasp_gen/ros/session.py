@@ -10,9 +10,9 @@ from geometry_msgs.msg import Point, PointStamped
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from hand_grasp_gen.data.messages import target_of
 from hand_grasp_gen.errors import HandGraspError, ImageError
 from hand_grasp_gen.geometry.targets import Target
+from hand_grasp_gen.messages.conversions import target_of
 from hand_grasp_gen.ros.camera_feed import CameraFeed, Frame, NoFrameError
 from hand_grasp_gen.ros.health import Health
 from hand_grasp_gen.ros.inputs import Input

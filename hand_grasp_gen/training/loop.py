@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from hand_grasp_gen.errors import InputError, ModelError
-from hand_grasp_gen.inference.devices import resolve_device
+from hand_grasp_gen.models.devices import resolve_device
 from hand_grasp_gen.models.folder import load_model, save_model
 from hand_grasp_gen.models.location import model_folder
 from hand_grasp_gen.models.network import GraspNetwork

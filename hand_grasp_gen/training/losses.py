@@ -7,9 +7,9 @@ from torch.nn import functional
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.descriptors import describe, find_descriptor
 from hand_grasp_gen.geometry.skeleton import GRIP_TIPS
-from hand_grasp_gen.inference.sampler import Sampler
 from hand_grasp_gen.models.decoder import read_at
 from hand_grasp_gen.models.network import Encoding, GraspNetwork
+from hand_grasp_gen.models.sampler import Sampler
 from hand_grasp_gen.training.few_step import few_step_loss
 from hand_grasp_gen.training.layout import layout_loss
 from hand_grasp_gen.training.settings import TrainingSettings

@@ -5,9 +5,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from hand_grasp_gen.data.synthetic.photograph import photograph
-from hand_grasp_gen.data.synthetic.staging import Scene
-from hand_grasp_gen.data.synthetic.studio import Studio, random_camera_matrix
 from hand_grasp_gen.geometry.camera import project, radius_in_metres, relative_depths
 from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.geometry.skeleton import WRIST
@@ -15,6 +12,9 @@ from hand_grasp_gen.geometry.vectors import unit
 from hand_grasp_gen.images.crops import BORDER_GREY
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.view import View
+from hand_grasp_gen.rendering.photograph import photograph
+from hand_grasp_gen.rendering.staging import Scene
+from hand_grasp_gen.rendering.studio import Studio, random_camera_matrix
 from hand_grasp_gen.training.examples import Example, drawn_region, maybe_missed, shown, surface_target
 from hand_grasp_gen.training.layout import layout_of
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from accelerate import PartialState
 
-from hand_grasp_gen.data.dataset import Dataset
-from hand_grasp_gen.data.grasps3d import holds_grasps3d, read_grasps3d
-from hand_grasp_gen.data.splits import held_out
+from hand_grasp_gen.datasets.dataset import Dataset
+from hand_grasp_gen.datasets.grasps3d import holds_grasps3d, read_grasps3d
+from hand_grasp_gen.datasets.splits import held_out
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.training.examples import ExampleSource
 from hand_grasp_gen.training.latent_cache import CachedLatents
@@ -26,7 +26,7 @@ def open_sources(settings: TrainingSettings, folder: Path) -> tuple[ExampleSourc
 
 
 def _synthesised_grasps(folder: Path, settings: TrainingSettings) -> Path:
-    from hand_grasp_gen.data.synthesis.synthesise import DEFAULT_OBJECT_COUNT, synthesise
+    from hand_grasp_gen.synthesis.synthesise import DEFAULT_OBJECT_COUNT, synthesise
 
     object_count = _TRIAL_OBJECTS if settings.steps <= _TRIAL_STEPS else DEFAULT_OBJECT_COUNT
     folder /= f"{object_count}_objects_seed_{settings.seed}"
@@ -51,7 +51,7 @@ def _stored_sources(data: Path, settings: TrainingSettings) -> tuple[ExampleSour
 
 def _rendered_sources(data: Path, settings: TrainingSettings) -> tuple[ExampleSource, ExampleSource]:
     # These need the `render` extra, which training on a data set does not.
-    from hand_grasp_gen.data.synthetic.studio import Studio
+    from hand_grasp_gen.rendering.studio import Studio
     from hand_grasp_gen.training.rendered_examples import RenderedExamples
 
     grasps = read_grasps3d([data, *settings.more_grasps], settings.exclude)

@@ -5,8 +5,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from hand_grasp_gen.data.dataset import Dataset
-from hand_grasp_gen.data.records import Picture
+from hand_grasp_gen.datasets.dataset import Dataset
+from hand_grasp_gen.datasets.records import Picture
 from hand_grasp_gen.images.crops import BORDER_GREY
 from hand_grasp_gen.images.photos import photo_size
 from hand_grasp_gen.models.config import ModelConfig

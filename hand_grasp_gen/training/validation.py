@@ -6,9 +6,9 @@ import torch
 from hand_grasp_gen.evaluation.sample_metrics import energy_score, variety
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.images.drawing import contact_sheet, grasp_tile
-from hand_grasp_gen.inference.noise import draw_noise
-from hand_grasp_gen.inference.sampler import Sampler
 from hand_grasp_gen.models.network import GraspNetwork
+from hand_grasp_gen.models.noise import draw_noise
+from hand_grasp_gen.models.sampler import Sampler
 from hand_grasp_gen.training.examples import ExampleSource
 
 VALIDATION_EXAMPLES, _GRASP_COUNT, _BATCH_SIZE = 128, 8, 16

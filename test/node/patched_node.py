@@ -6,7 +6,7 @@ from importlib.machinery import ModuleSpec
 from types import SimpleNamespace
 
 from hand_grasp_gen.cli.main import run_executable
-from hand_grasp_gen.inference.onnx_backend import OnnxBackend
+from hand_grasp_gen.models.onnx_backend import OnnxBackend
 
 sample = OnnxBackend.__call__
 

@@ -1,0 +1,1 @@
+"""Fitting any jointed hand to distance fields, for synthesis and inference alike."""

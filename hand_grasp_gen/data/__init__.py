@@ -1,1 +1,0 @@
-"""The data set format, importers, exporters and synthetic scenes."""

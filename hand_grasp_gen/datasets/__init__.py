@@ -1,0 +1,1 @@
+"""The stored format, importers, exporters and resumable jobs."""

@@ -1,0 +1,205 @@
+"""The entries of a data set: a picture and the hands on it. docs/data.md describes every field."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from hand_grasp_gen.errors import InputError
+from hand_grasp_gen.geometry.camera import Camera, camera_matrix_of, relative_depths
+from hand_grasp_gen.geometry.plausibility import check_joint_order, check_metric_hands
+from hand_grasp_gen.geometry.region import Region
+from hand_grasp_gen.geometry.skeleton import HAND, JOINT_COUNT, Side
+from hand_grasp_gen.grasping.grasps import Grasps
+from hand_grasp_gen.grasping.placing import DistanceSource
+from hand_grasp_gen.images.photos import read_depth, read_mask, read_photo
+
+_SPLIT_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+CHECKED_HANDS = 500
+_MIN_HAND_SIZE_PX = 2.0
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _split(value: object) -> object:
+    return _SPLIT_SPELLINGS.get(str(_lower(value)), _lower(value))
+
+
+def _whole_id(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def id_text(value: object) -> str:
+    """Tools write the same id as 7, 7.0 and "7"."""
+    return str(_whole_id(value))
+
+
+def _triples(values: Any) -> Any:
+    """Keypoints as COCO's flat list; nested rows, and pairs without visibility, mean the same."""
+    if isinstance(values, list) and len(values) == 3 * JOINT_COUNT:
+        return values
+    try:
+        array = np.asarray(values, float)
+    except (TypeError, OverflowError) as cause:
+        raise ValueError("they must be numbers") from cause
+    if array.size not in (2 * JOINT_COUNT, 3 * JOINT_COUNT):
+        raise ValueError(f"a hand has {3 * JOINT_COUNT} numbers (x, y, v for {JOINT_COUNT} joints), not {array.size}")
+    rows = array.reshape(JOINT_COUNT, -1)
+    return np.column_stack([rows, np.full(JOINT_COUNT, 2)])[:, :3].ravel().tolist()
+
+
+Id = Annotated[int | str | None, BeforeValidator(_whole_id)]
+_PER_JOINT = Field(min_length=JOINT_COUNT, max_length=JOINT_COUNT)
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, ser_json_inf_nan="constants")
+
+
+class Hand(_Record):
+    id: Id = None
+    keypoints: Annotated[list[float], BeforeValidator(_triples)] | None = None
+    side: Annotated[Side, BeforeValidator(_lower)] = "right"
+    region: tuple[float, float, float, float] | None = None
+    split: Annotated[str | None, BeforeValidator(_split)] = None
+    sequence: str | None = None
+    object: str | None = None
+    group: str | None = None
+    joints_camera: Annotated[list[tuple[float, float, float]], _PER_JOINT] | None = None
+    relative_depths: Annotated[list[float], _PER_JOINT] | None = None
+    score: float | None = None
+    seed: int | None = None
+    model: str | None = None
+    target: Id = None
+    scale_source: DistanceSource | None = None
+    through_table: bool | None = None
+
+    @property
+    def keypoints_px(self) -> np.ndarray:
+        return np.reshape(self.keypoints or [], (JOINT_COUNT, 3))[:, :2]
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return np.array((self.keypoints or [0.0] * 3 * JOINT_COUNT)[2::3]) > 0
+
+    @property
+    def filled_keypoints_px(self) -> np.ndarray:
+        """With each unlabelled joint moved onto the one before it, or the wrist onto the first that is labelled."""
+        points, labelled = self.keypoints_px, self.labelled
+        if not labelled.all():
+            points[0] = points[labelled.argmax()]
+            for parent, joint in HAND.bones:
+                points[joint] = points[joint if labelled[joint] else parent]
+        return points
+
+    def flaw(self, needs_every_joint: bool = True) -> str | None:
+        """Why this hand cannot be trained on or scored, if so."""
+        if self.keypoints is None:
+            return "no keypoints"
+        labelled = self.labelled
+        points = self.keypoints_px[labelled]
+        if not len(points) or not np.isfinite(points).all() or np.ptp(points, axis=0).max() < _MIN_HAND_SIZE_PX:
+            return "placeholder pose"
+        return "unlabelled joints" if needs_every_joint and not labelled.all() else None
+
+    def as_region(self) -> Region:
+        return Region(*self.region) if self.region else Region.from_keypoints(self.filled_keypoints_px)
+
+
+class Picture(_Record):
+    """In memory its paths can be opened as they are; in a file they are relative to that file's folder."""
+
+    id: Id = None
+    file_name: str
+    width: int = 0
+    height: int = 0
+    mask: str | None = None
+    depth: str | None = None
+    intrinsics: tuple[float, float, float, float] | None = None
+    distortion: list[float] | None = None
+    fisheye: bool | None = None
+    source: str | None = None
+    stamp_ns: int | None = None
+    frame_id: str | None = None
+    hand_removal: str | None = None
+    hands: list[Hand] = []
+
+    @property
+    def camera(self) -> Camera | None:
+        if self.intrinsics is None:
+            return None
+        return Camera(camera_matrix_of(*self.intrinsics), self.distortion or (), bool(self.fisheye))
+
+    def rebased(self, folder: Path) -> "Picture":
+        """With its paths taken from `folder`. Windows tools write backslashes."""
+        names = {field: getattr(self, field) for field in ("file_name", "mask", "depth")}
+        return self.model_copy(update={f: str(folder / name.replace("\\", "/")) for f, name in names.items() if name})
+
+    def read_rgb(self) -> np.ndarray:
+        return self._sized(read_photo(Path(self.file_name)), self.file_name)
+
+    def read_mask(self) -> np.ndarray | None:
+        return self._sized(read_mask(Path(self.mask)), self.mask) if self.mask else None
+
+    def read_depth_m(self) -> np.ndarray | None:
+        return self._sized(read_depth(Path(self.depth)), self.depth) if self.depth else None
+
+    def _sized(self, image: np.ndarray, path: str) -> np.ndarray:
+        height, width = image.shape[:2]
+        if self.width and (width, height) != (self.width, self.height):
+            raise InputError(f"{path} is {width} x {height}, but its labels are for {self.width} x {self.height}")
+        return image
+
+    def depths_in_radii(self, hand: Hand, radius_px: float) -> np.ndarray:
+        """A hand's relative depths for a region of that radius; NaN without 3D labels."""
+        if hand.relative_depths:
+            return np.array(hand.relative_depths) * hand.as_region().radius / radius_px
+        if hand.joints_camera is None or not all(joint[2] > 0 for joint in hand.joints_camera):
+            return np.full(JOINT_COUNT, np.nan)
+        joints_m = np.array(hand.joints_camera)
+        if self.intrinsics:
+            return relative_depths(joints_m, radius_px, camera_matrix_of(*self.intrinsics))
+        focal_px = hand.keypoints_px.std(0).sum() / (joints_m[:, :2] / joints_m[:, 2:]).std(0).sum()
+        return relative_depths(joints_m, radius_px, camera_matrix_of(focal_px, focal_px, 0, 0))
+
+
+def check_hands(hands: list[Hand], source: object) -> None:
+    """Raise if these fully labelled hands are in another joint order or unit."""
+    check_joint_order(np.reshape([hand.keypoints_px for hand in hands], (-1, JOINT_COUNT, 2)), source)
+    if joints_m := [hand.joints_camera for hand in hands if hand.joints_camera]:
+        check_metric_hands(np.array(joints_m), f"joints_camera in {source}")
+
+
+def camera_fields(camera: Camera | None) -> dict[str, Any]:
+    """A camera as the fields of a `Picture`."""
+    if camera is None:
+        return {}
+    distortion = list(camera.distortion) if camera.is_fisheye or any(camera.distortion) else None
+    intrinsics = tuple(camera.matrix.flat[[0, 4, 2, 5]].tolist())
+    return {"intrinsics": intrinsics, "distortion": distortion, "fisheye": camera.is_fisheye or None}
+
+
+def coco_keypoints(keypoints_px: np.ndarray) -> list[Any]:
+    """(..., 21, 2) pixels as COCO's lists of x, y, 2."""
+    triples = np.concatenate([keypoints_px.astype(float).round(4), np.full((*keypoints_px.shape[:-1], 1), 2)], axis=-1)
+    return triples.reshape(*keypoints_px.shape[:-2], 3 * JOINT_COUNT).tolist()
+
+
+def hands_of(grasps: Grasps, **shared_fields: Any) -> list[Hand]:
+    """Generated grasps as records."""
+    columns: dict[str, list[Any]] = {
+        "keypoints": coco_keypoints(grasps.keypoints),
+        "score": grasps.scores.round(6).tolist(),
+        "region": [(region.x, region.y, region.radius, region.arm_angle) for region in grasps.regions],
+    }
+    if grasps.relative_depths is not None:
+        columns["relative_depths"] = grasps.relative_depths.round(5).tolist()
+    if grasps.metric is not None:
+        columns["joints_camera"] = grasps.metric.joints_m.round(6).tolist()
+        columns["scale_source"] = grasps.metric.distance_sources.tolist()
+        columns["through_table"] = grasps.metric.through_table.tolist()
+    rows = zip(*columns.values(), strict=True)
+    return [Hand(side=grasps.side, **shared_fields, **dict(zip(columns, row, strict=True))) for row in rows]

@@ -1,0 +1,1 @@
+"""`GraspGenerator` and its stages."""

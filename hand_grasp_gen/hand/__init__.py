@@ -1,0 +1,1 @@
+"""The kinematic human hand."""

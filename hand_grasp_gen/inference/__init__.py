@@ -1,1 +1,0 @@
-"""GraspGenerator, the sampler and its back ends."""

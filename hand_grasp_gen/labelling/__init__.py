@@ -1,0 +1,1 @@
+"""Bulk jobs: grasps for folders, videos and bags."""

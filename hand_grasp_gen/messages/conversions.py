@@ -1,0 +1,113 @@
+"""Our types to and from ROS messages, without ROS: the node and the bag reader and writer share this."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hand_grasp_gen.errors import InputError
+from hand_grasp_gen.geometry.camera import Camera
+from hand_grasp_gen.geometry.region import Region
+from hand_grasp_gen.geometry.skeleton import JOINT_COUNT, WRIST, Side, checked_side
+from hand_grasp_gen.geometry.targets import Target
+from hand_grasp_gen.geometry.transforms import quaternion_xyzw, wrist_rotations
+from hand_grasp_gen.grasping.grasps import Grasps
+from hand_grasp_gen.images.encodings import decode_depth
+
+MessageTypes = Callable[[str], Any]
+"""From a name such as `geometry_msgs/msg/Pose` to its class."""
+
+_DISTANCE_CODES = {"hand_size": 1, "depth": 2}
+_DISTORTION_MODELS = ("", "plumb_bob", "rational_polynomial", "equidistant", "fisheye")
+
+
+def stamp_ns(message: Any) -> int:
+    return int(message.header.stamp.sec) * 10**9 + int(message.header.stamp.nanosec)
+
+
+def target_of(region: Any) -> tuple[Target, Side]:
+    """From a `TargetRegion`."""
+    box = (region.box_width, region.box_height) if region.box_width or region.box_height else (None, None)
+    target = Target(region.x, region.y, region.radius or None, None if region.any_direction else region.arm_angle, *box)
+    return target, checked_side(region.side.strip().lower() or "right")
+
+
+def camera_of(info: Any, image_size_px: tuple[int, int], is_rectified: bool = False) -> Camera:
+    """From a `CameraInfo`, whose numbers are for the whole sensor, before its region of interest and binning."""
+    k, p, d = (getattr(info, name) for name in "kpd")
+    if k[0] == 0:
+        raise InputError("camera_info is not calibrated (k[0] is 0)")
+    if info.distortion_model not in _DISTORTION_MODELS and np.any(d) and not is_rectified:
+        raise InputError(f"camera_info has the distortion model {info.distortion_model!r}, which is not supported")
+    binning = np.array([info.binning_x or 1, info.binning_y or 1])
+    width, height = np.array([info.roi.width or info.width, info.roi.height or info.height]) // binning
+    if width and (width, height) != image_size_px:
+        raise InputError(
+            f"camera_info is for {width} x {height}, but the image is {image_size_px[0]} x {image_size_px[1]}"
+        )
+    matrix = np.array(np.reshape(p, (3, 4))[:, :3] if is_rectified and p[0] else np.reshape(k, (3, 3)), float)
+    matrix[:2, 2] -= (info.roi.x_offset, info.roi.y_offset)
+    matrix[:2] /= binning[:, None]
+    if is_rectified or not len(d):
+        return Camera(matrix)
+    is_fisheye = info.distortion_model in _DISTORTION_MODELS[3:]
+    return Camera(matrix, d[:4] if is_fisheye else d, is_fisheye)
+
+
+def camera_info_fields(camera: Camera, width: int, height: int) -> dict[str, Any]:
+    """The fields of a `CameraInfo` for a whole, unbinned sensor."""
+    model = "equidistant" if camera.is_fisheye else "rational_polynomial" if len(camera.distortion) > 5 else "plumb_bob"
+    k, r, p = (values.ravel() for values in (camera.matrix, np.eye(3), camera.matrix @ np.eye(3, 4)))
+    d = np.array(camera.distortion or [0.0] * 5)
+    return {"width": width, "height": height, "distortion_model": model, "d": d, "k": k, "r": r, "p": p}
+
+
+def aligned_depth_m(depth: Any, image: Any, image_size_px: tuple[int, int]) -> np.ndarray:
+    depth_m, frames = decode_depth(depth), (image.header.frame_id, depth.header.frame_id)
+    if depth_m.shape[::-1] != image_size_px or (all(frames) and frames[0] != frames[1]):
+        raise InputError(
+            f"the image is {image_size_px[0]} x {image_size_px[1]} in frame {frames[0]!r}, but depth is "
+            f"{depth_m.shape[1]} x {depth_m.shape[0]} in frame {frames[1]!r}; use depth that is aligned to colour "
+            "(for a RealSense, align_depth.enable:=true and aligned_depth_to_color/image_raw)"
+        )
+    return depth_m
+
+
+def _region_message(types: MessageTypes, header: Any, region: Region, side: Side) -> Any:
+    rest = {"any_direction": False, "box_width": 0.0, "box_height": 0.0, "clear": False}
+    return types("hand_grasp_gen_msgs/msg/TargetRegion")(header=header, side=side, **vars(region), **rest)
+
+
+def _pose_message(types: MessageTypes, position_m: list[float], quaternion: list[float]) -> Any:
+    return types("geometry_msgs/msg/Pose")(
+        position=types("geometry_msgs/msg/Point")(**dict(zip("xyz", position_m, strict=True))),
+        orientation=types("geometry_msgs/msg/Quaternion")(**dict(zip("xyzw", quaternion, strict=True))),
+    )
+
+
+def grasp_messages(types: MessageTypes, header: Any, grasps: Grasps) -> list[Any]:
+    """One `HandGrasp` for each. Scalars are plain Python numbers: rclpy silently corrupts any other kind."""
+    count, metric = len(grasps), grasps.metric
+    regions = {region: _region_message(types, header, region, grasps.side) for region in set(grasps.regions)}
+    depths = np.zeros((count, JOINT_COUNT)) if grasps.relative_depths is None else grasps.relative_depths
+    joints_m = np.zeros((count, JOINT_COUNT, 3)) if metric is None else metric.joints_m
+    if metric is None:
+        poses = [_pose_message(types, [0.0] * 3, [0.0, 0.0, 0.0, 1.0])] * count
+    else:
+        wrists = zip(joints_m[:, WRIST].tolist(), wrist_rotations(joints_m, grasps.side), strict=True)
+        poses = [
+            _pose_message(types, position_m, quaternion_xyzw(rotation).tolist()) for position_m, rotation in wrists
+        ]
+    return [
+        types("hand_grasp_gen_msgs/msg/HandGrasp")(
+            keypoints=grasps.keypoints[row].ravel().astype(np.float32),
+            relative_depths=depths[row].astype(np.float32),
+            region=regions[grasps.regions[row]],
+            score=float(grasps.scores[row]),
+            distance_source=0 if metric is None else _DISTANCE_CODES[metric.distance_sources[row]],
+            joints=joints_m[row].ravel().astype(np.float32),
+            wrist_pose=poses[row],
+            through_table=metric is not None and bool(metric.through_table[row]),
+        )
+        for row in range(count)
+    ]

@@ -1,0 +1,1 @@
+"""Robot hands from URDFs."""
