@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hand_grasp_gen.grasping.request import Request
     from hand_grasp_gen.images.photos import read_photo
     from hand_grasp_gen.robot.hand import RobotHand
+    from hand_grasp_gen.scene.observation import Observation
 
 # Names are imported on first use, so that `--help` and a CPU's tuned path never wait for torch.
 _MODULE_OF_NAME = {
@@ -30,6 +31,7 @@ _MODULE_OF_NAME = {
     "GraspGenerator": "grasping.generator",
     "Grasps": "grasping.grasps",
     "HandGraspError": "errors",
+    "Observation": "scene.observation",
     "PoseStatistics": "evaluation.frechet",
     "Region": "geometry.region",
     "Request": "grasping.request",

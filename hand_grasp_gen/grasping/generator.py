@@ -20,6 +20,7 @@ from hand_grasp_gen.models.devices import resolve_device
 from hand_grasp_gen.models.location import fingerprint, load_config, model_folder
 from hand_grasp_gen.models.noise import draw_noise
 from hand_grasp_gen.models.view import View
+from hand_grasp_gen.scene.observation import Observation
 
 # With several directions to choose from, this many hands are sampled for each that the score keeps.
 _CANDIDATES_PER_GRASP = 2
@@ -60,7 +61,7 @@ class GraspGenerator:
 
     def generate(
         self,
-        rgb: np.ndarray,
+        rgb: np.ndarray | Observation,
         region: Region | Target,
         count: int = 16,
         seed: int = 0,
@@ -68,13 +69,14 @@ class GraspGenerator:
         *,
         camera: Camera | np.ndarray | None = None,
         depth: np.ndarray | None = None,
+        min_score: float = 0.0,
     ) -> Grasps:
         """Sample `count` grasps on a (height, width, 3) uint8 image, best first.
 
         With a `camera` (or its 3 x 3 matrix) the result also holds the hands in metres. With `depth` too, an aligned
         image in metres, they are placed on the object, and those that pass through the table come last.
         """
-        return self.generate_batch([Request(rgb, region, count, seed, side, camera, depth)])[0]
+        return self.generate_batch([Request(rgb, region, count, seed, side, camera, depth, min_score=min_score)])[0]
 
     def generate_batch(self, requests: Sequence[Request]) -> list[Grasps]:
         """Answer several requests at once. Each gets the grasps that it would get alone."""
@@ -91,10 +93,10 @@ class GraspGenerator:
         return math.ceil(request.count * (_CANDIDATES_PER_GRASP if chooses else 1) / len(request.regions))
 
     def _sample(self, requests: list[Request], hand_count: int) -> list[Grasps]:
-        views = [[View(self.config, region, r.side, r.image_size_px) for region in r.regions] for r in requests]
+        views = [[View(self.config, region, r.side, r.observation.size_px) for region in r.regions] for r in requests]
         pixels, noise = [], []
         for request, own_views in zip(requests, views, strict=True):
-            pixels += [view.network_input(view.crop(request.rgb, BORDER_GREY)) for view in own_views]
+            pixels += [view.network_input(view.crop(request.observation.rgb, BORDER_GREY)) for view in own_views]
             # Rows are dealt to the directions in turn, so a larger count only adds hands.
             rows = draw_noise(hand_count * len(own_views), request.seed)
             noise += [rows[turn :: len(own_views)] for turn in range(len(own_views))]
@@ -113,10 +115,25 @@ class GraspGenerator:
             relative_depths=np.concatenate(depths).astype(float) if self.config.predicts_depth else None,
             regions=sum(((view.region,) * poses.shape[1] for view in views), ()),
             side=request.side,
-            image_size_px=request.image_size_px,
+            image_size_px=request.observation.size_px,
+            notes=request.observation.notes,
         )
         keys = [-grasps.scores if self.config.learned_score else _off_centre(poses).ravel()]
-        if request.camera is not None and self.config.predicts_depth:
-            metric = grasps.lifted(request.camera, request.depth_m)
+        seen = request.observation
+        if seen.camera is not None and not self.config.predicts_depth:
+            grasps = grasps.noting("no metric joints: the model was trained without 3D labels")
+        elif seen.camera is not None:
+            metric = grasps.lifted(seen.camera, seen.depth_m)
             grasps, keys = replace(grasps, metric=metric), [*keys, metric.through_table]
-        return grasps[np.lexsort(keys)[: request.count]]
+            if seen.depth_m is not None and "depth" not in metric.distance_sources:
+                grasps = grasps.noting(
+                    "the distance comes from the size of a hand: depth has only holes around the target"
+                )
+        return _kept(grasps[np.lexsort(keys)[: request.count]], request.min_score)
+
+
+def _kept(grasps: Grasps, min_score: float) -> Grasps:
+    kept = grasps[grasps.scores >= min_score] if min_score else grasps
+    if len(kept):
+        return kept
+    return kept.noting(f"no grasp reached min_score {min_score:g}; the best scored {grasps.scores.max():.3f}")

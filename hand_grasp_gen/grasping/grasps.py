@@ -9,7 +9,7 @@ from hand_grasp_gen.geometry.camera import Camera, as_camera
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import Side
 from hand_grasp_gen.grasping.placing import MetricHands, lift
-from hand_grasp_gen.scene.surfaces import checked_depth
+from hand_grasp_gen.scene.observation import checked_depth
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,18 @@ class Grasps:
     """Width and height."""
     metric: MetricHands | None = None
     """The hands in metres, if a camera was given."""
+    notes: tuple[str, ...] = ()
+    """What was left out on the way, and why."""
+
+    @property
+    def is_sound(self) -> np.ndarray:
+        """(N,): whether depth measured the hand's place and shows no flaw. Only such a pose should move a robot."""
+        if self.metric is None:
+            return np.zeros(len(self), bool)
+        return (self.metric.distance_sources == "depth") & ~self.metric.through_table
+
+    def noting(self, *notes: str) -> "Grasps":
+        return replace(self, notes=(*self.notes, *notes))
 
     def __len__(self) -> int:
         return len(self.keypoints)

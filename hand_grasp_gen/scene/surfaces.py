@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.camera import Camera
 from hand_grasp_gen.geometry.depth import points_around
 
@@ -22,16 +21,6 @@ class Surroundings:
     """(N, 3) points near the grasp, without the table's unless nothing else is there."""
     table: np.ndarray | None
     """The plane (nx, ny, nz, d): n . p + d is the height of p above it, on the camera's side."""
-
-
-def checked_depth(depth_m: np.ndarray, image_size_px: tuple[int, int]) -> np.ndarray:
-    depth_m = np.asarray(depth_m)
-    if depth_m.shape != image_size_px[::-1]:
-        width, height = image_size_px
-        raise InputError(f"depth has the shape {depth_m.shape}; it must be aligned to the {width} x {height} image")
-    if depth_m.dtype.kind != "f":
-        raise InputError(f"depth must be floats in metres, not {depth_m.dtype}; divide millimetres by 1000")
-    return depth_m
 
 
 def _tolerance_m(points_m: np.ndarray) -> float:
