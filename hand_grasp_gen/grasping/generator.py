@@ -127,7 +127,7 @@ class GraspGenerator:
             grasps, keys = replace(grasps, metric=metric), [*keys, metric.through_table]
             if seen.depth_m is not None and "depth" not in metric.distance_sources:
                 grasps = grasps.noting(
-                    "the distance comes from the size of a hand: depth has only holes around the target"
+                    "the distance comes from the size of a hand: the target has no depth"
                 )
         return _kept(grasps[np.lexsort(keys)[: request.count]], request.min_score)
 

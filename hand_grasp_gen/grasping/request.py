@@ -44,7 +44,7 @@ class Request:
         self.count = whole_number(count, "count", 1, MAX_COUNT)
         self.seed = whole_number(seed, "seed", 0, MAX_SEED)
         self.side = checked_side(side)
-        if not isinstance(min_score, numbers.Real) or not 0 <= min_score <= 1:
+        if not isinstance(min_score, int | float | np.floating) or not 0 <= min_score <= 1:
             raise InputError(f"min_score must be from 0 to 1, not {min_score!r}")
-        self.min_score = float(min_score)
-        self.regions = as_target(region).regions(rgb.size_px, rgb.camera, rgb.depth_m)
+        self.min_score: float = float(min_score)
+        self.regions: list[Region] = as_target(region).regions(rgb.size_px, rgb.camera, rgb.depth_m)
