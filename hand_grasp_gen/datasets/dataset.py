@@ -1,8 +1,9 @@
 """Reading a data set: a folder of COCO keypoints files. Only one file is in memory at a time."""
 
 import logging
+import os
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,13 @@ from hand_grasp_gen.datasets.grasps3d import holds_grasps3d
 from hand_grasp_gen.datasets.picture_store import PictureStore
 from hand_grasp_gen.datasets.records import CHECKED_HANDS, Hand, Picture, check_hands
 from hand_grasp_gen.datasets.skips import Skips
-from hand_grasp_gen.datasets.splits import held_out_hashes, name_hash
+from hand_grasp_gen.datasets.splits import Twins, validating
 from hand_grasp_gen.errors import InputError, unknown_name
 from hand_grasp_gen.files import read_json
 
 UNFINISHED_FILE = ".unfinished"
+_TWIN_TOLERANCE = 0.025  # Copies that were rounded to whole pixels differ by about 0.015.
+_ROBOFLOW_COPY = ".rf."
 
 Sample = tuple[Picture, Hand]
 
@@ -56,21 +59,30 @@ def usable_samples(path: Path, skips: Skips, allow_regions_alone: bool = False) 
                 skips.add(flaw, picture.file_name)
 
 
+def twin_ranks(samples: Iterable[Sample]) -> np.ndarray:
+    """The group of each sample: its sequence, its picture, that picture's augmented copies, and copies of its pose."""
+    twins = Twins(_TWIN_TOLERANCE)
+    for picture, hand in samples:
+        name = os.path.basename(picture.file_name)
+        original, is_copy, _ = name.partition(_ROBOFLOW_COPY)
+        keys = [("picture", original if is_copy else os.path.abspath(picture.file_name))]
+        keys += [("sequence", hand.sequence)] if hand.sequence else []
+        twins.add(hand.sequence or original, keys, hand.filled_keypoints_px if hand.keypoints else None)
+    return twins.ranks()
+
+
 class Dataset:
     """A data set's usable samples, and the rows of each split."""
 
     def __init__(self, path: Path, allow_regions_alone: bool = False) -> None:
         self.path, self._store, self.skips = path, PictureStore(), Skips()
         self._rows: dict[str | None, array[int]] = {}
-        groups = array("L")
         for row, (picture, hand) in enumerate(usable_samples(path, self.skips, allow_regions_alone)):
             self._store.append(picture.model_copy(update={"hands": [hand]}))
             self._rows.setdefault(hand.split, array("q")).append(row)
-            groups.append(name_hash(hand.sequence or Path(picture.file_name).name))
-        self._groups = np.array(groups)
         if not len(self._store):
             raise InputError(self.skips.explain(f"the data set {path} has no usable hand"))
-        spread = (self.sample(row)[1] for row in range(0, len(groups), 1 + len(groups) // CHECKED_HANDS))
+        spread = (self.sample(row)[1] for row in range(0, len(self._store), 1 + len(self._store) // CHECKED_HANDS))
         check_hands([hand for hand in spread if hand.keypoints], path)
         for line in self.skips.lines():
             logging.getLogger(__name__).warning(line)
@@ -98,7 +110,7 @@ class Dataset:
             raise InputError(f"the data set {self.path} has no hands to train on, only {', '.join(self.splits)}")
         if "val" in self._rows:
             return training, self.rows("val")
-        validates = held_out_hashes(self._groups[training])
+        validates = validating(twin_ranks(map(self.sample, training)))
         if not validates.any():
             raise InputError(f"the data set {self.path} needs a second sequence, or a val split, to validate on")
         return training[~validates], training[validates]

@@ -1,12 +1,13 @@
 """The 3D grasp format: `grasps.npz` beside a folder of meshes. docs/data.md describes it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hand_grasp_gen.datasets.splits import Twins, most_held_out, splits_of, validating
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.files import read_arrays, write_arrays
 from hand_grasp_gen.geometry.plausibility import check_metric_hands
@@ -14,6 +15,7 @@ from hand_grasp_gen.geometry.skeleton import JOINT_COUNT, checked_side
 
 GRASPS_FILE = "grasps.npz"
 GRASPS_FORMAT_VERSION = 1
+_TWIN_TOLERANCE = 1e-4  # Only copies: grasps of like objects are alike by nature.
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class Grasps3d:
     side: np.ndarray
     subject: np.ndarray
     sequence: np.ndarray
+    group: np.ndarray
+    """Shared by the rows of a sequence, and by copies of a pose."""
+    split: np.ndarray
+    """It follows from the row's whole folder, so `render` and `train` agree whatever either leaves out."""
 
     def __len__(self) -> int:
         return len(self.joints)
@@ -52,6 +58,17 @@ class Grasps3d:
             found |= rows
         return found
 
+    def training_and_validation_rows(self, validate_on: Collection[str] = ()) -> tuple[np.ndarray, np.ndarray]:
+        """Training has only rows of the `train` split. The `val` split validates, or what `validate_on` names."""
+        trains = self.split == "train"
+        validates = self.matching(validate_on) if validate_on else self.split == "val"
+        if trains.any() and not validates.any():
+            validates[trains] = validating(self.group[trains])
+        trains &= ~np.isin(self.group, self.group[validates])
+        if not (trains.any() and validates.any()):
+            raise InputError("the grasps must leave at least one sequence to train on and one to validate on")
+        return np.flatnonzero(trains), np.flatnonzero(validates)
+
 
 def mesh_path(folder: Path, name: str) -> Path:
     return folder / "meshes" / f"{name}.glb"
@@ -69,10 +86,20 @@ def holds_grasps3d(folder: Path) -> bool:
 
 def read_grasps3d(folders: Sequence[Path], exclude: Collection[str] = ()) -> Grasps3d:
     grasps = Grasps3d.joined([_read_folder(folder) for folder in folders])
+    if len(folders) > 1:
+        groups = _groups(grasps.sequence, grasps.joints)
+        grasps = replace(grasps, group=groups, split=most_held_out(groups, grasps.split))
     grasps = grasps.select(~grasps.matching(exclude))
     if not len(grasps):
         raise InputError(f"no grasp is left without {', '.join(exclude)}")
     return grasps
+
+
+def _groups(sequences: np.ndarray, joints_m: np.ndarray) -> np.ndarray:
+    twins = Twins(_TWIN_TOLERANCE)
+    for sequence, hand_m in zip(sequences.tolist(), joints_m, strict=True):
+        twins.add(sequence, [sequence], hand_m)
+    return twins.ranks()
 
 
 def _read_folder(folder: Path) -> Grasps3d:
@@ -100,4 +127,5 @@ def _read_folder(folder: Path) -> Grasps3d:
         checked_side(str(side))
     check_metric_hands(joints, path)
     meshes = np.array([str(mesh_path(folder, name)) for name in labels["object"]])
-    return Grasps3d(meshes, joints, up / np.linalg.norm(up, axis=1, keepdims=True), **labels)
+    up, groups = up / np.linalg.norm(up, axis=1, keepdims=True), _groups(labels["sequence"], joints)
+    return Grasps3d(meshes, joints, up, **labels, group=groups, split=splits_of(groups))
