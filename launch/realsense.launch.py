@@ -1,16 +1,17 @@
 """Starts a RealSense with depth aligned to colour, and the node on its topics. Needs realsense2_camera."""
 
+import os
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
 from launch.actions import GroupAction, IncludeLaunchDescription, SetEnvironmentVariable
 from launch.launch_description_sources import PythonLaunchDescriptionSource
-from launch.substitutions import EnvironmentVariable
 
 from launch import LaunchDescription
 
 CAMERA = "/camera/camera"  # realsense-ros's default namespace and node name.
-PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+# Jazzy reads the first, and later distributions the second.
+PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
 
 def included(package: str, file: str, arguments: dict[str, str]) -> IncludeLaunchDescription:
@@ -20,6 +21,7 @@ def included(package: str, file: str, arguments: dict[str, str]) -> IncludeLaunc
 
 def generate_launch_description() -> LaunchDescription:
     profile = str(Path(get_package_share_directory("hand_grasp_gen"), "config", "fastdds.xml"))
+    has_own_transport = any(name in os.environ for name in (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"))
     camera = included("realsense2_camera", "rs_launch.py", {"align_depth.enable": "true", "enable_sync": "true"})
     wiring = {
         "image": f"{CAMERA}/color/image_raw",
@@ -29,7 +31,7 @@ def generate_launch_description() -> LaunchDescription:
     }
     return LaunchDescription(
         [
-            SetEnvironmentVariable(PROFILE_VARIABLE, EnvironmentVariable(PROFILE_VARIABLE, default_value=profile)),
+            *(SetEnvironmentVariable(name, profile) for name in PROFILE_VARIABLES if not has_own_transport),
             GroupAction([camera]),
             included("hand_grasp_gen", "grasp_generator.launch.py", wiring),
         ]

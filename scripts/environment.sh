@@ -25,8 +25,20 @@ install_torch() {
     fi
 }
 
+# A ROS install's messages are compiled for the NumPy of the Python outside the venv: 1 up to Kilted, and then 2.
+numpy_of_ros() {
+    "$(readlink -f "$venv/bin/python")" -c 'import numpy; print("numpy==%s.*" % numpy.__version__.split(".")[0])' ||
+        echo numpy
+}
+
 # install_package [EXTRA]
 install_package() {
+    case $sourced_ros in
+    foxy | galactic | humble | iron)
+        echo "error: ROS 2 $sourced_ros is not supported; source Jazzy or later, or no ROS at all" >&2
+        return 1
+        ;;
+    esac
     if [ ! -x "$venv/bin/pip" ]; then
         python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hand_grasp_gen needs Python 3.11 or newer")'
         python3 -c 'import ensurepip' 2>/dev/null || install_system_packages python3-venv
@@ -35,8 +47,7 @@ install_package() {
     fi
     source "$venv/bin/activate"
     once torch install_torch
-    # A real ROS install is built for NumPy 1.
-    once "package${1:-}" pip install -q -e "$root${1:+[$1]}" ${sourced_ros:+"numpy<2"}
+    once "package${1:-}" pip install -q -e "$root${1:+[$1]}" ${sourced_ros:+"$(numpy_of_ros)"}
 }
 
 has_ros() { [ -n "$sourced_ros" ] || [ "$(uname -sm)" = "Linux x86_64" ]; }

@@ -6,9 +6,9 @@ from functools import partial
 from itertools import product
 
 from hand_grasp_gen.benchmarks.context import HD, REGION, UHD, VGA, Context, textured_image
+from hand_grasp_gen.benchmarks.ros import measurements
 from hand_grasp_gen.benchmarks.tables import Row
 from hand_grasp_gen.benchmarks.timing import timed
-from hand_grasp_gen.ros import measurements
 
 _SOAK_S = 600
 

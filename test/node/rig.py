@@ -10,9 +10,9 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
 
-from hand_grasp_gen.ros.client import executable_command, node_process, spin_until
+from hand_grasp_gen.benchmarks.ros.client import executable_command, node_process, spin_until
+from hand_grasp_gen.benchmarks.ros.probe import Probe
 from hand_grasp_gen.ros.outputs import image_message
-from hand_grasp_gen.ros.probe import Probe
 from hand_grasp_gen_msgs.msg import TargetRegion
 
 

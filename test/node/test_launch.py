@@ -3,8 +3,8 @@
 import pytest
 from support import PHOTO, REGION, ROOT
 
-from hand_grasp_gen.ros.client import spin_until
-from hand_grasp_gen.ros.probe import Probe
+from hand_grasp_gen.benchmarks.ros.client import spin_until
+from hand_grasp_gen.benchmarks.ros.probe import Probe
 from hand_grasp_gen_msgs.srv import GenerateGrasps
 from node.rig import region_message
 

@@ -14,12 +14,12 @@ from support import REGION, table_scene, write_video
 from visualization_msgs.msg import MarkerArray
 
 from hand_grasp_gen import Target
+from hand_grasp_gen.benchmarks.ros.client import executable_command, node_process
 from hand_grasp_gen.images.encodings import decode_image
 from hand_grasp_gen.images.photos import encode_image, write_image
 from hand_grasp_gen.memory import resident_mb
 from hand_grasp_gen.ros import outputs
 from hand_grasp_gen.ros.camera_player import camera_info_message
-from hand_grasp_gen.ros.client import executable_command, node_process
 from hand_grasp_gen.ros.outputs import image_message
 from hand_grasp_gen.ros.sampling import Result
 from hand_grasp_gen_msgs.msg import HandGrasp, HandGraspArray, TargetRegion

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -13,15 +14,16 @@ import numpy as np
 import rclpy
 from sensor_msgs.msg import Image
 
+from hand_grasp_gen.benchmarks.ros.client import executable_command, node_process, spin_until
+from hand_grasp_gen.benchmarks.ros.probe import Probe
 from hand_grasp_gen.memory import resident_mb
-from hand_grasp_gen.ros.client import executable_command, node_process, spin_until
 from hand_grasp_gen.ros.outputs import image_message
-from hand_grasp_gen.ros.probe import Probe
-from hand_grasp_gen.ros.process import FAST_DDS_PROFILE, PROFILE_VARIABLE, start_ros
+from hand_grasp_gen.ros.process import PROFILE_VARIABLES, start_ros
 from hand_grasp_gen_msgs.msg import TargetRegion
 from hand_grasp_gen_msgs.srv import GenerateGrasps
 
 _numbers = count()
+_ECHO_COMMAND = [sys.executable, "-P", "-m", f"{__package__}.echo"]
 _SLOWEST_RESULT_S = 3.0
 _SOAK_CLIENTS, _BAD_FRAME_PERIOD_S, _RESTART_PERIOD_S = 4, 0.7, 45.0
 # Naming any transport keeps `start_ros` from applying our profile.
@@ -31,7 +33,8 @@ _DEFAULT_TRANSPORT = {"FASTDDS_BUILTIN_TRANSPORTS": "DEFAULT"}
 @contextmanager
 def _probed(executable: str, parameters: dict[str, Any], reliable: bool = True) -> Iterator[tuple[Probe, int]]:
     namespace = f"/benchmark_{os.getpid()}_{next(_numbers)}"
-    with node_process(executable_command(executable), namespace, parameters, subprocess.DEVNULL) as process:
+    command = _ECHO_COMMAND if executable == "echo" else executable_command(executable)
+    with node_process(command, namespace, parameters, subprocess.DEVNULL) as process:
         start_ros()
         try:
             probe = Probe(namespace, reliable)
@@ -87,8 +90,9 @@ def delays_ms(
 def delivered_share(rgb: np.ndarray, reliable: bool, with_profile: bool, duration_s: float) -> tuple[float, float]:
     """The share of frames that reach an echo node, and their median delay. Fast DDS reads its profile once for each
     process, so call this in a fresh one."""
-    os.environ.pop(PROFILE_VARIABLE, None)
-    os.environ.update({PROFILE_VARIABLE: str(FAST_DDS_PROFILE)} if with_profile else _DEFAULT_TRANSPORT)
+    for name in (*PROFILE_VARIABLES, *_DEFAULT_TRANSPORT):
+        os.environ.pop(name, None)
+    os.environ.update({} if with_profile else _DEFAULT_TRANSPORT)
     with _probed("echo", {"reliable": reliable}, reliable) as (probe, _):
         sent = probe.stream(rgb, duration_s)
         return len(probe.delays_ms) / sent, float(np.median(probe.delays_ms or [0]))

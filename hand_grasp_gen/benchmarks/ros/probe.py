@@ -10,10 +10,9 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
+from hand_grasp_gen.benchmarks.ros.client import spin_until
 from hand_grasp_gen.messages.conversions import stamp_ns
-from hand_grasp_gen.ros.client import spin_until
 from hand_grasp_gen.ros.outputs import image_message
-from hand_grasp_gen.ros.process import spin
 from hand_grasp_gen_msgs.msg import HandGraspArray, TargetRegion
 from hand_grasp_gen_msgs.srv import GenerateGrasps
 
@@ -75,17 +74,3 @@ class Probe(Node):
         self.destroy_timer(timer)
         spin_until(self, lambda: time.monotonic() > end_s + 0.3, "the last results")
         return len(stamps)
-
-
-def _echo_node() -> Node:
-    """The least that any Python node can do with a frame: answer with its header."""
-    node = Node("echo")
-    grasps = node.create_publisher(HandGraspArray, "grasps", 10)
-    reliable = node.declare_parameter("reliable", True).value
-    qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT)
-    node.create_subscription(Image, "image", lambda image: grasps.publish(HandGraspArray(header=image.header)), qos)
-    return node
-
-
-def main(arguments: list[str]) -> None:
-    spin(_echo_node, arguments)

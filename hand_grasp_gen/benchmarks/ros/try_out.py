@@ -7,9 +7,9 @@ from pathlib import Path
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
+from hand_grasp_gen.benchmarks.ros.client import executable_command, node_process, spin_until
 from hand_grasp_gen.images.encodings import decode_image
 from hand_grasp_gen.images.photos import write_image
-from hand_grasp_gen.ros.client import executable_command, node_process, spin_until
 from hand_grasp_gen.ros.process import start_ros
 from hand_grasp_gen_msgs.msg import HandGraspArray, TargetRegion
 
