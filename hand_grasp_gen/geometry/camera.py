@@ -20,6 +20,10 @@ class Camera:
     matrix: np.ndarray
     distortion: Sequence[float] = ()
     is_fisheye: bool = False
+    size_px: tuple[int, int] | None = None
+    """The width and height that it was calibrated for, if known. An image of another size is refused."""
+    is_crop: bool = False
+    """The image is a part of the sensor's, so the principal point may lie anywhere."""
 
     def __post_init__(self) -> None:
         matrix, distortion = np.asarray(self.matrix, float), np.asarray(self.distortion, float).ravel()

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from hand_grasp_gen.errors import ImageError, unknown_name
-from hand_grasp_gen.images.photos import check_image_size, decode_photo
+from hand_grasp_gen.images.photos import check_image_size, decode_photo, depth_in_metres
 
 # Channels, and OpenCV's conversion to RGB. Its Bayer names start one pixel further in than ROS's.
 _LAYOUTS = {
@@ -29,7 +29,7 @@ _PACKED = {
 }
 _HALF_CHROMA = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
 ENCODINGS = (*_PACKED, *_HALF_CHROMA, "nv24")
-_DEPTH_TYPES = {"16UC1": ("u2", 0.001), "mono16": ("u2", 0.001), "32FC1": ("f4", 1.0), "64FC1": ("f8", 1.0)}
+_DEPTH_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4", "64FC1": "f8"}
 # BT.601 with limited range, as OpenCV's other YUV conversions have it.
 _RGB_FROM_YUV = np.array([[1.164, 0, 1.596, -222.91], [1.164, -0.391, -0.813, 135.49], [1.164, 2.018, 0, -276.93]])
 _COMPRESSED_DEPTH_HEADER_BYTES = 12
@@ -84,23 +84,22 @@ def _decode_compressed(message: Any) -> np.ndarray:
     return cv2.cvtColor(rgb, cv2.COLOR_BGR2RGB) if stored.startswith("rgb") else rgb
 
 
-def decode_depth(message: Any) -> np.ndarray:
-    """A depth `Image`, or a PNG of compressed_depth_image_transport, as (H, W) float32 metres."""
+def decode_depth(message: Any, metres_per_unit: float | None = None) -> np.ndarray:
+    """A depth `Image`, or a PNG of either compressed transport, as (H, W) float32 metres."""
     if hasattr(message, "format"):
-        return _decode_compressed_depth(message)
+        return depth_in_metres(_compressed_depth_values(message), metres_per_unit)
     if message.encoding not in _DEPTH_TYPES:
         raise ImageError(unknown_name("depth encoding", message.encoding, _DEPTH_TYPES))
-    value_type, metres_per_unit = _DEPTH_TYPES[message.encoding]
-    values = _rows(message, value_type, 1, message.height)[..., 0]
-    return values if value_type == "f4" else np.multiply(values, metres_per_unit, dtype=np.float32)
+    return depth_in_metres(_rows(message, _DEPTH_TYPES[message.encoding], 1, message.height)[..., 0], metres_per_unit)
 
 
-def _decode_compressed_depth(message: Any) -> np.ndarray:
-    header, png = np.split(np.frombuffer(message.data, np.uint8), [_COMPRESSED_DEPTH_HEADER_BYTES])
+def _compressed_depth_values(message: Any) -> np.ndarray:
+    data = np.frombuffer(message.data, np.uint8)
+    header, png = np.split(data, [0 if data[:4].tobytes() == b"\x89PNG" else _COMPRESSED_DEPTH_HEADER_BYTES])
     values = cv2.imdecode(png, cv2.IMREAD_UNCHANGED) if len(png) else None
-    if values is None or values.ndim != 2:
+    if values is None or values.ndim != 2 or values.dtype != np.uint16:
         raise ImageError(f"cannot decode depth of the format {message.format!r}; compressedDepth png is supported")
-    if not message.format.startswith("32FC1"):
-        return np.multiply(values, 0.001, dtype=np.float32)
+    if not (message.format.startswith("32FC1") and len(header)):
+        return values
     scale, offset = np.frombuffer(header[4:].tobytes(), "<f4")  # Floats are stored as inverse depth.
     return np.divide(scale, values - offset, out=np.zeros(values.shape, np.float32), where=values > 0)

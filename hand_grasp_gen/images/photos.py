@@ -83,8 +83,13 @@ def read_mask(path: Path) -> np.ndarray:
         return (values > (127 if stored.format == "JPEG" else 0)).astype(np.uint8) * 255
 
 
-def read_depth(path: Path) -> np.ndarray:
-    """(H, W) float32 metres, from a 16-bit image in millimetres or a float image or `.npy` in metres."""
+def depth_in_metres(values: np.ndarray, metres_per_unit: float | None = None) -> np.ndarray:
+    """As float32. Without a scale, integers are millimetres and floats are metres."""
+    return np.multiply(values, metres_per_unit or (1 if values.dtype.kind == "f" else 0.001), dtype=np.float32)
+
+
+def read_depth(path: Path, metres_per_unit: float | None = None) -> np.ndarray:
+    """(H, W) float32 metres, from a 16-bit or float image or a `.npy`."""
     if path.suffix.lower() == ".npy":
         values = read_array(path)
     else:
@@ -92,7 +97,7 @@ def read_depth(path: Path) -> np.ndarray:
             values = np.asarray(stored)
     if values.ndim != 2 or values.dtype.itemsize < 2 or values.dtype.kind not in "uif":
         raise ImageError(f"{path} is not a depth image: that has one channel, of 16-bit millimetres or float metres")
-    return values.astype(np.float32) / (1 if values.dtype.kind == "f" else 1000)
+    return depth_in_metres(np.asarray(values), metres_per_unit)
 
 
 def write_depth(path: Path, depth_m: np.ndarray) -> None:
