@@ -30,6 +30,10 @@ class ImageError(InputError):
     """An image that cannot be read or has the wrong layout."""
 
 
+class BusyError(InputError):
+    """An output that another job is writing."""
+
+
 class ModelError(HandGraspError):
     """A model that is missing, damaged, or unable to do what was asked."""
 

@@ -6,8 +6,8 @@ import secrets
 import shutil
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,9 +15,9 @@ import numpy as np
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from hand_grasp_gen.errors import HandGraspError, InputError
+from hand_grasp_gen.errors import BusyError, HandGraspError, InputError
 
-PARTIAL_PREFIX = ".partial-"
+PARTIAL_PREFIX, LOCK_FILE = ".partial-", ".lock"
 MAX_JSON_BYTES = 2**30
 MAX_TEXT_BYTES = 2**28
 MAX_YAML_BYTES = 2**20
@@ -37,6 +37,68 @@ def atomic_path(path: Path) -> Iterator[Path]:
         os.replace(partial, path)
     finally:
         _remove(partial)
+
+
+@contextmanager
+def _holding(lock_path: Path, output: Path) -> Iterator[None]:
+    """The lock is the kernel's, so it ends with its process. A file that a kill leaves behind blocks nothing."""
+    from filelock import FileLock, Timeout  # It imports asyncio, which readers need not wait for.
+
+    lock = FileLock(lock_path)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise BusyError(f"another job is writing {output}; wait until it ends, or choose another --out") from None
+    try:
+        yield
+    finally:
+        lock_path.unlink(missing_ok=True)
+        lock.release()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the only job in `folder`, or raise. A folder that was made for this and stays empty is removed."""
+    if folder.is_file():
+        refuse_existing(folder)
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with _holding(folder / LOCK_FILE, folder):
+            yield
+    finally:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def remove_partials(folder: Path) -> None:
+    """Clear away what a killed job left half written. The caller holds the folder's lock."""
+    for leftover in list(folder.rglob(f"{PARTIAL_PREFIX}*")):
+        _remove(leftover)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """For a job that cannot resume: yield an empty folder, which becomes the new `path` if the block ends well.
+
+    A second job for the same `path` is refused, and what killed jobs left beside it is removed.
+    """
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    for lock_path in target.parent.glob(f"{PARTIAL_PREFIX}*{LOCK_FILE}"):
+        with suppress(BusyError, OSError), _holding(lock_path, path):
+            _remove(lock_path.with_suffix(""))
+    partial = target.with_name(f"{PARTIAL_PREFIX}{zlib.crc32(os.fsencode(target.name)):08x}")
+    with _holding(partial.with_suffix(LOCK_FILE), path):
+        refuse_existing(path)
+        try:
+            _remove(partial)
+            partial.mkdir()
+            yield partial
+            os.replace(partial, target)
+        finally:
+            _remove(partial)
 
 
 @contextmanager
@@ -70,10 +132,28 @@ def write_json(path: Path, document: object, *, indent: int | None = None) -> No
     write_bytes(path, (json.dumps(document, indent=indent, allow_nan=False) + "\n").encode())
 
 
+def write_from(path: Path, offset: int, chunks: Iterable[bytes]) -> int:
+    """Replace all from `offset` on, and return the new size. Whoever stores that size can undo a later, torn write."""
+    with path.open("ab") as file:
+        if file.tell() < offset:
+            raise InputError(f"{path} is shorter than the job left it; restore it, or choose another --out")
+        file.truncate(offset)
+        file.writelines(chunks)
+        file.flush()
+        os.fsync(file.fileno())
+        return os.fstat(file.fileno()).st_size
+
+
+def holds_work(path: Path) -> bool:
+    """An empty folder holds none, and nor does one with only a lock and half-written files."""
+    if not path.is_dir():
+        return path.is_file()
+    return any(not child.name.startswith((LOCK_FILE, PARTIAL_PREFIX)) for child in path.iterdir())
+
+
 def refuse_existing(*paths: Path, remedy: str = "choose another --out") -> None:
-    """Raise if any of `paths` holds earlier work. An empty folder holds none."""
     for path in paths:
-        if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        if holds_work(path):
             raise InputError(f"{path} already exists; {remedy}")
 
 

@@ -1,9 +1,13 @@
 """The `hand-grasp-gen` command. Each command's module imports what is heavy only when it runs."""
 
 import argparse
+import io
 import logging
+import signal
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import NoReturn
 
@@ -23,7 +27,26 @@ COMMANDS = {
     "benchmark": "time the features beside their baselines",
 }
 _NODE_MODULES = {"grasp_generator": "node", "camera_player": "camera_player", "echo": "probe"}
-_INTERRUPTED = 130
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which a command answers as it does Ctrl-C: it saves, and clears away what is half written."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,11 +57,15 @@ class _Parser(argparse.ArgumentParser):
 def reporting_errors(run: Callable[[], object]) -> int:
     """The exit status of `run`. What users can cause becomes one line."""
     keep_freed_buffers()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A file's name need not be UTF-8.
     try:
         run()
-    except KeyboardInterrupt:
-        print("interrupted; what was finished is saved, and --resume continues a long job", file=sys.stderr)
-        return _INTERRUPTED
+    except KeyboardInterrupt as interrupt:
+        # A job that can resume says so in a note.
+        print("interrupted", *getattr(interrupt, "__notes__", []), sep="; ", file=sys.stderr)
+        return 128 + (signal.SIGTERM if isinstance(interrupt, _Terminated) else signal.SIGINT)
     except ImportError as error:
         message = missing_package(error)
     except MemoryError:
@@ -67,7 +94,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 def _run(words: Sequence[str]) -> None:
     arguments = parse(words)
     logging.basicConfig(format="%(message)s")
-    arguments.run(arguments)
+    with _unwinding_on_sigterm():
+        arguments.run(arguments)
 
 
 def run_executable(name: str, words: list[str]) -> int:

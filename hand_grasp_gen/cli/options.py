@@ -86,20 +86,23 @@ def metric_options(arguments: argparse.Namespace) -> "MetricOptions":
     return MetricOptions(arguments.descriptors, getattr(arguments, "statistics", None), arguments.vanilla, device)
 
 
+def job_settings(arguments: argparse.Namespace, **more_settings: object) -> dict[str, object]:
+    """Every flag that decides a job's result. A `Path`, or a list of them, is an input that counts by its content."""
+    flags = {n: v for n, v in vars(arguments).items() if n not in ("run", "out", "resume", "workers", "device")}
+    return flags | more_settings
+
+
 def open_writer(arguments: argparse.Namespace, **more_settings: object) -> "DatasetWriter":
-    """A writer whose job is every flag that decides the result."""
     from hand_grasp_gen.datasets.writer import DatasetWriter
 
-    settings = {n: v for n, v in vars(arguments).items() if n not in ("run", "out", "resume", "workers", "device")}
-    paths = {name: value.resolve() for name, value in settings.items() if isinstance(value, Path)}
-    return DatasetWriter(arguments.out, settings | paths | more_settings, arguments.resume)
+    return DatasetWriter(arguments.out, job_settings(arguments, **more_settings), arguments.resume)
 
 
 def print_summary(writer: "DatasetWriter") -> None:
     from hand_grasp_gen.datasets.jobs import CONTACT_SHEET_FILE
 
     print(
-        *writer.skips.lines(),
+        *writer.skip_lines(),
         f"{writer.progress.hands} hands on {writer.progress.images} images in {writer.folder}",
         sep="\n",
     )

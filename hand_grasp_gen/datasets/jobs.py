@@ -1,17 +1,21 @@
-"""Making a data set from units of work, in parallel and with a progress bar."""
+"""The runner of resumable jobs: units of work, in parallel and with a progress bar."""
 
 import multiprocessing
+import os
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Any, TypeVar
 
 import cv2
 import threadpoolctl
 from tqdm import tqdm
 
+from hand_grasp_gen.datasets.resumable import ResumableWriter, UnitOutcome
 from hand_grasp_gen.datasets.skips import Skips
-from hand_grasp_gen.datasets.writer import DatasetWriter, Outcome
+from hand_grasp_gen.datasets.writer import DatasetWriter
+from hand_grasp_gen.errors import HandGraspError
 from hand_grasp_gen.images.drawing import contact_sheet, grasp_tile
 from hand_grasp_gen.images.photos import write_image
 
@@ -23,8 +27,16 @@ Result = TypeVar("Result")
 _worker_function: list[Callable[[Any], Any]] = []
 
 
+def _end_with_parent() -> None:
+    """A killed job's lock is free at once, so its workers must not write on."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
 def _start_worker(function: Callable[[Any], Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent saves, and then ends its workers.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     cv2.setNumThreads(1)
     threadpoolctl.threadpool_limits(1)
     _worker_function.append(function)
@@ -45,25 +57,29 @@ def in_parallel(function: Callable[[Unit], Result], units: Sequence[Unit], worke
         ahead = workers * _UNITS_AHEAD_PER_WORKER
         for start in range(0, len(units), ahead):
             yield from pool.map(_run_in_worker, units[start : start + ahead])
+    except BrokenExecutor as cause:
+        raise HandGraspError("a worker process was killed, perhaps for lack of memory; try fewer --workers") from cause
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def run_job(
-    writer: DatasetWriter,
-    function: Callable[[Unit], Outcome],
+    writer: ResumableWriter[UnitOutcome],
+    function: Callable[[Unit], UnitOutcome],
     units: Sequence[Unit],
     workers: int,
     listing_skips: Skips | None = None,
+    mapper: Callable[[Callable[[Unit], UnitOutcome], Sequence[Unit], int], Iterator[UnitOutcome]] = in_parallel,
 ) -> None:
-    """`listing_skips` are those that were found while the units were listed."""
+    """`listing_skips` are those that were found while the units were listed. `mapper` gives outcomes in order."""
     done = writer.progress.units
     if listing_skips is not None and not done:
         writer.skips.merge(listing_skips)
     with writer:
-        for outcome in tqdm(in_parallel(function, units[done:], workers), total=len(units), initial=done, disable=None):
+        for outcome in tqdm(mapper(function, units[done:], workers), total=len(units), initial=done, disable=None):
             writer.add(outcome)
-    write_contact_sheet(writer)
+    if isinstance(writer, DatasetWriter):
+        write_contact_sheet(writer)
 
 
 def write_contact_sheet(writer: DatasetWriter) -> None:

@@ -4,26 +4,23 @@ A job is a sequence of units. Each annotation file records how many units it and
 and data are always saved together.
 """
 
+import itertools
 import json
-import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from types import TracebackType
 
 import numpy as np
 
 from hand_grasp_gen.datasets.coco import Json, coco_annotation, coco_header, coco_image, info_of
-from hand_grasp_gen.datasets.dataset import UNFINISHED_FILE
 from hand_grasp_gen.datasets.records import Picture
+from hand_grasp_gen.datasets.resumable import Progress, ResumableWriter
 from hand_grasp_gen.datasets.skips import Skips
-from hand_grasp_gen.errors import InputError
-from hand_grasp_gen.files import read_json, refuse_existing, write_bytes, write_json
+from hand_grasp_gen.files import read_json, write_bytes
 from hand_grasp_gen.images.photos import is_plain_photo, write_depth, write_image
 from hand_grasp_gen.images.tags import without_tags
 
 MAX_IMAGES_PER_FILE = 10_000
 _MAX_HANDS_PER_FILE = 4_000  # One file is held in memory.
-_SAVE_INTERVAL_S = 30.0
 _MAX_EXAMPLES = 48
 
 
@@ -42,8 +39,7 @@ class Outcome:
 
 
 @dataclass
-class Progress:
-    units: int = 0
+class DatasetProgress(Progress):
     images: int = 0
     hands: int = 0
 
@@ -73,52 +69,35 @@ def store_images(
     return fields
 
 
-class DatasetWriter:
-    """Use it in a `with` block: add one outcome for each unit from `progress.units` on."""
-
+class DatasetWriter(ResumableWriter[Outcome]):
     def __init__(self, folder: Path, job: Json, resume: bool = False) -> None:
-        """`job` holds the settings that decide the result; a resumed job must have the same."""
-        self.folder, self._job = folder, json.loads(json.dumps(job, default=str))
-        self.progress, self.skips, self._file_number = Progress(), Skips(), 0
+        self.progress: DatasetProgress = DatasetProgress()
         self.examples: list[Picture] = []
         """Pictures from all over this run: every one at first, then every second, every fourth, and so on."""
         self._example_stride = 1
         self._images: list[str] = []
         self._annotations: list[str] = []
-        self._saved_at_s, self._is_saved = time.monotonic(), True
-        if resume and folder.is_dir() and any(folder.iterdir()):
-            self._restore()
-        else:
-            unfinished = (folder / UNFINISHED_FILE).exists()
-            refuse_existing(folder, remedy="choose another --out" + ", or finish it with --resume" * unfinished)
+        super().__init__(folder, job, resume)
+        self._file_number = self._file_count()
 
-    def _path(self) -> Path:
-        return self.folder / (f"annotations_{self._file_number:05d}.json" if self._file_number else "annotations.json")
+    def _path(self, number: int) -> Path:
+        return self.folder / (f"annotations_{number:05d}.json" if number else "annotations.json")
 
-    def _restore(self) -> None:
-        while self._path().exists():
-            last, self._file_number = self._path(), self._file_number + 1
-        marker = self.folder / UNFINISHED_FILE
-        info: Json = info_of(read_json(last)) if self._file_number else {"job": marker.exists() and read_json(marker)}
-        if not isinstance(info.get("job"), dict):
-            raise InputError(f"{self.folder} holds no job to resume; choose another --out")
-        for name, value in self._job.items():
-            if info["job"].get(name) != value:
-                raise InputError(f"cannot resume {self.folder}: its {name} was {info['job'].get(name)}, not {value}")
-        self.progress, self.skips = Progress(**info.get("progress", {})), Skips(**info.get("skipped", {}))
+    def _file_count(self) -> int:
+        return next(number for number in itertools.count() if not self._path(number).exists())
 
-    def __enter__(self) -> "DatasetWriter":
-        write_json(self.folder / UNFINISHED_FILE, self._job)
-        return self
+    def _stored_state(self) -> Json | None:
+        count = self._file_count()
+        return info_of(read_json(self._path(count - 1))) if count else None
 
     def add(self, outcome: Outcome) -> None:
-        if (
-            len(self._images) + len(outcome.pictures) > MAX_IMAGES_PER_FILE
-            or len(self._annotations) > _MAX_HANDS_PER_FILE
-        ):
+        is_full = len(self._images) + len(outcome.pictures) > MAX_IMAGES_PER_FILE
+        if is_full or len(self._annotations) > _MAX_HANDS_PER_FILE:
             self._save()
             self._images, self._annotations, self._file_number = [], [], self._file_number + 1
-        self._is_saved = True  # Until the unit is in whole, an interrupt must not save half of it.
+        super().add(outcome)
+
+    def _take(self, outcome: Outcome) -> None:
         progress = self.progress
         for picture in outcome.pictures:
             self._keep_as_example(picture)
@@ -127,11 +106,6 @@ class DatasetWriter:
             for hand in picture.hands:
                 progress.hands += 1
                 self._annotations.append(json.dumps(coco_annotation(hand, progress.hands, progress.images)))
-        self.skips.merge(outcome.skips)
-        progress.units += 1
-        self._is_saved = False
-        if time.monotonic() - self._saved_at_s > _SAVE_INTERVAL_S:
-            self._save()
 
     def _keep_as_example(self, picture: Picture) -> None:
         if not self.examples or self.progress.images % self._example_stride == 0:
@@ -139,20 +113,15 @@ class DatasetWriter:
         if len(self.examples) > _MAX_EXAMPLES:
             self.examples, self._example_stride = self.examples[::2], 2 * self._example_stride
 
-    def _save(self) -> None:
-        header = json.dumps(coco_header(job=self._job, progress=asdict(self.progress), skipped=asdict(self.skips)))
+    def _store(self, state: Json) -> None:
+        header = json.dumps(coco_header(**state))
         images, annotations = (",\n".join(entries) for entries in (self._images, self._annotations))
-        write_bytes(self._path(), f'{header[:-1]},\n"images": [{images}],\n"annotations": [{annotations}]}}\n'.encode())
-        self._saved_at_s, self._is_saved = time.monotonic(), True
+        text = f'{header[:-1]},\n"images": [{images}],\n"annotations": [{annotations}]}}\n'
+        write_bytes(self._path(self._file_number), text.encode())
 
-    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if not self.progress.images and (error is None or isinstance(error, InputError)):
-            for leftover in (self._path(), self.folder / UNFINISHED_FILE):
-                leftover.unlink(missing_ok=True)
-            if error is None:
-                raise InputError(self.skips.explain("nothing usable was found"))
-            return
-        if not self._is_saved:
-            self._save()
-        if error is None:
-            (self.folder / UNFINISHED_FILE).unlink()
+    def _is_empty(self) -> bool:
+        return not self.progress.images
+
+    def _discard(self) -> None:
+        for number in range(self._file_count()):
+            self._path(number).unlink()
