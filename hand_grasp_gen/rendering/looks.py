@@ -72,17 +72,17 @@ def _pattern(rng: np.random.Generator) -> np.ndarray:
 
 
 @cache
-def _bank() -> tuple[list[np.ndarray], np.ndarray]:
+def _bank(pattern_count: int) -> tuple[list[np.ndarray], np.ndarray]:
     rng = np.random.default_rng(0)
-    patterns = [_pattern(rng) for _ in range(_PATTERN_COUNT)]
+    patterns = [_pattern(rng) for _ in range(pattern_count)]
     return patterns, rng.standard_normal((_NOISE_SIZE_PX, _NOISE_SIZE_PX, 3), np.float32)
 
 
 class Looks:
     """A fixed bank of textures; each use recolours and warps one anew."""
 
-    def __init__(self, mesh_textures: Sequence[np.ndarray]) -> None:
-        patterns, self._sensor_noise = _bank()
+    def __init__(self, mesh_textures: Sequence[np.ndarray], pattern_count: int = _PATTERN_COUNT) -> None:
+        patterns, self._sensor_noise = _bank(pattern_count)
         self._textures = [*patterns, *mesh_textures]
 
     def texture(self, rng: np.random.Generator, contrast: float) -> tuple[np.ndarray, np.ndarray]:

@@ -39,7 +39,7 @@ def photograph(
 
     rgb = _background(projection, inverse_depth, looks, rng)
     if rng.random() < _SHADOWED_SHARE:
-        rgb = _shadowed(rgb, [*scene.target, *scene.clutter], projection, light, rng)
+        rgb = shadowed(rgb, [*scene.target, *scene.clutter], projection, light, rng)
     half_vector = unit(light - scene.camera_from_world[2, :3])
     directions = np.stack([light, half_vector, UP], axis=1)
     mask = np.zeros((height, width), np.uint8)
@@ -51,7 +51,7 @@ def photograph(
         face_at, weights = raster.rasterise(
             mesh.vertices_m, mesh.faces, projection @ placed.world_from_mesh, inverse_depth
         )
-        _paint(rgb, placed, face_at, weights, directions, looks, rng)
+        paint(rgb, placed, face_at, weights, directions, looks, rng)
         if any(placed is part for part in scene.target):
             mask[face_at >= 0] = 255
 
@@ -93,7 +93,7 @@ def _background(
     return rgb
 
 
-def _shadowed(
+def shadowed(
     rgb: np.ndarray, objects: list[Placed], projection: np.ndarray, light: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Darken the background by uneven light, by the lamp's shadows, and by the sky's, which show where things stand."""
@@ -111,7 +111,7 @@ def _shadowed(
     return cv2.multiply(rgb, cv2.resize(gains, rgb.shape[1::-1]), scale=1 / 128)
 
 
-def _paint(
+def paint(
     rgb: np.ndarray,
     placed: Placed,
     face_at: np.ndarray,

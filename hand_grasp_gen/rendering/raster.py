@@ -105,3 +105,37 @@ def rasterise_table(table_from_pixels: np.ndarray, bounds_m: np.ndarray, inverse
             if inside_x and bounds_m[1] * inverse < v < bounds_m[3] * inverse:
                 mask[y, x], inverse_depth[y, x] = 1, inverse
     return mask
+
+
+@njit(cache=True, fastmath=True)
+def trace_boxes(
+    boxes_m: np.ndarray, eye_m: np.ndarray, rays_from_pixels: np.ndarray, inverse_depth: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Write (N, 2, 3) boxes, given by their low and high corners, into an empty z-buffer.
+
+    They are traced, as they may reach behind the camera. Returns each pixel's side (3 x box + the axis of its
+    normal, or -1), and its two coordinates on that side, in metres.
+    """
+    height, width = inverse_depth.shape
+    side_at, places_m = np.full((height, width), -1, np.int32), np.zeros((height, width, 2), np.float32)
+    corners, ray, per_ray = boxes_m - eye_m, np.empty(3), np.empty(3)
+    for y in range(height):
+        for x in range(width):
+            for k in range(3):
+                ray[k] = rays_from_pixels[k, 0] * x + rays_from_pixels[k, 1] * y + rays_from_pixels[k, 2]
+                per_ray[k] = 1 / ray[k] if abs(ray[k]) > 1e-9 else 1e9
+            nearest, side = 1e9, -1
+            for box in range(len(corners)):
+                enters, leaves, axis = 0.0, nearest, -1
+                for k in range(3):
+                    low, high = corners[box, 0, k] * per_ray[k], corners[box, 1, k] * per_ray[k]
+                    if min(low, high) > enters:
+                        enters, axis = min(low, high), k
+                    leaves = min(leaves, max(low, high))
+                if axis >= 0 and enters < leaves:
+                    nearest, side = enters, 3 * box + axis
+            if side >= 0:
+                side_at[y, x], inverse_depth[y, x] = side, 1 / nearest
+                for k in range(2):
+                    places_m[y, x, k] = eye_m[(side + k + 1) % 3] + nearest * ray[(side + k + 1) % 3]
+    return side_at, places_m

@@ -103,6 +103,60 @@ def _composite(rng: np.random.Generator) -> trimesh.Trimesh:
     return trimesh.util.concatenate(parts)
 
 
+def _can(rng: np.random.Generator) -> trimesh.Trimesh:
+    width = rng.uniform(0.045, 0.105)
+    return _block(rng, [width, width, rng.uniform(0.03, 0.2)], squareness=0.0) if rng.random() < 0.5 else _tin(rng)
+
+
+def _tin(rng: np.random.Generator) -> trimesh.Trimesh:
+    """Also tubs, which widen toward the lid."""
+    radius, height = rng.uniform(0.025, 0.055), rng.uniform(0.035, 0.15)
+    return _turned([(0, 0), (radius * rng.choice([1, 1, 0.8]), 0), (radius, height), (0, height)])
+
+
+def _carton(rng: np.random.Generator) -> trimesh.Trimesh:
+    return _block(rng, rng.uniform([0.04, 0.12, 0.16], [0.08, 0.21, 0.3]), squareness=1.0)
+
+
+def _flat(rng: np.random.Generator) -> trimesh.Trimesh:
+    """Books, phones, sponges and plates."""
+    if rng.random() < 0.2:
+        return _vessel(rng, rng.uniform(0.06, 0.11), rng.uniform(0.018, 0.035), rng.uniform(0.5, 0.7))
+    return _block(rng, rng.uniform([0.04, 0.07, 0.01], [0.12, 0.19, 0.035]), rng.choice([1.0, 0.8, 0.4]))
+
+
+def _small(rng: np.random.Generator) -> trimesh.Trimesh:
+    mesh = (_box, _bottle, _ball, _tin)[rng.integers(4)](rng)
+    return mesh.apply_scale(max(rng.uniform(0.03, 0.07) / mesh.extents.max(), 0.015 / mesh.extents.min()))
+
+
+def _large(rng: np.random.Generator) -> trimesh.Trimesh:
+    """Wider than a hand opens, whichever way."""
+    return _block(rng, rng.uniform([0.15, 0.16, 0.15], [0.24, 0.3, 0.26]), rng.choice([1.0, 0.5, 0.0]))
+
+
+def _shoe(rng: np.random.Generator) -> trimesh.Trimesh:
+    length, width, height = rng.uniform([0.17, 0.06, 0.06], [0.29, 0.1, 0.12])
+    heel = _vessel(rng, width / 2, height, 0.95).apply_scale([0.55 * length / width, 1, 1])
+    front = _block(rng, [0.62 * length, width, 0.8 * height], rng.uniform(0.2, 0.5))
+    slope = np.interp(front.vertices[:, 0], front.bounds[:, 0], [1, rng.uniform(0.3, 0.55)])
+    front.vertices = front.vertices * np.column_stack([np.ones((len(slope), 2)), slope])
+    return trimesh.util.concatenate([heel, front.apply_translation([0.41 * length, 0, 0])])
+
+
+def _toy(rng: np.random.Generator) -> trimesh.Trimesh:
+    """An animal: a body on four legs, with a head and a tail."""
+    radii, leg = rng.uniform([0.035, 0.018, 0.02], [0.08, 0.04, 0.04]), rng.uniform(0.01, 0.05)
+    parts = [trimesh.creation.icosphere(2).apply_scale(radii)]
+    for x, y in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
+        limb = _block(rng, [0.6 * radii[1], 0.6 * radii[1], leg + radii[2]], 0.0)
+        parts.append(limb.apply_translation([0.55 * x * radii[0], 0.55 * y * radii[1], -leg - radii[2]]))
+    for end, sizes in ((1, ([0.8, 0.5, 0.5], [1.3, 0.9, 1.2])), (-1, ([0.6, 0.2, 0.2], [1.6, 0.4, 0.4]))):
+        part = trimesh.creation.icosphere(2).apply_scale(radii[1] * rng.uniform(*sizes))
+        parts.append(part.apply_translation([end * radii[0], 0, rng.uniform(0, 0.7) * radii[2]]))
+    return trimesh.util.concatenate(parts)
+
+
 SHAPES: dict[str, Callable[[np.random.Generator], trimesh.Trimesh]] = {
     "box": _box,
     "bottle": _bottle,
@@ -112,8 +166,20 @@ SHAPES: dict[str, Callable[[np.random.Generator], trimesh.Trimesh]] = {
     "tool": _tool,
     "composite": _composite,
 }
+"""What the synthesiser makes grasps for."""
+
+HOUSEHOLD_SHAPES = SHAPES | {
+    "can": _can,
+    "carton": _carton,
+    "flat": _flat,
+    "small": _small,
+    "large": _large,
+    "shoe": _shoe,
+    "toy": _toy,
+}
+"""What simulated scenes hold: also things that are hard or impossible to pick up."""
 
 
 def procedural_mesh(kind: str, rng: np.random.Generator) -> trimesh.Trimesh:
-    mesh = SHAPES[kind](rng)
+    mesh = HOUSEHOLD_SHAPES[kind](rng)
     return mesh.apply_translation([0, 0, -mesh.bounds[0, 2]])
