@@ -136,7 +136,7 @@ def _visible_share(view: View, furniture_m: np.ndarray, objects: Sequence[Staged
 
 
 def staged_scene(seed: int, kind: SceneKind | None = None, meshes: Sequence[Path] | None = None) -> StagedScene:
-    """The scene depends on the arguments alone. Without a `kind`, the seed chooses; without `meshes`, shapes are made."""
+    """The scene depends on the arguments alone. The seed chooses a missing `kind`; `meshes` replace our shapes."""
     if kind is not None and kind not in SCENE_KINDS:
         raise InputError(unknown_name("kind of scene", kind, SCENE_KINDS))
     rng = np.random.default_rng([seed, 0])
