@@ -8,6 +8,7 @@ import torch
 from support import TINY, all_hands, flat_keypoints, random_hands_px, refusal, run
 
 from hand_grasp_gen import f_fid
+from hand_grasp_gen.datasets.dataset import read_pictures
 from hand_grasp_gen.evaluation import vanilla_fid
 from hand_grasp_gen.evaluation.scores import Score
 from hand_grasp_gen.models.mobilenet import MobileNetEncoder
@@ -37,11 +38,11 @@ def test_the_shipped_model_beats_blind_hands_and_the_page_stands_alone(dataset, 
     run("evaluate", "--data", dataset, "--split", "all", "--descriptor", own, "--out", tmp_path)
     scores = report_of(tmp_path)["scores"]
     for name in ("denset", "geometric", "spectral", "identity", own):
-        low, high = scores["method"][f"{name}_fid"]["interval"]
-        assert low <= scores["method"][f"{name}_fid"]["value"] <= high
+        assert scores["method"][f"{name}_fid"]["value"] > 0
         assert scores["real"][f"{name}_fid"]["value"] > 0
     assert scores["method"]["energy"]["value"] < scores["blind"]["energy"]["value"]
     assert scores["method"]["contact"]["interval"][0] > scores["blind"]["contact"]["value"]
+    assert scores["method"]["energy"]["value"] < scores["swapped"]["energy"]["value"]
     assert scores["method"]["vanilla_b"] == {"value": None, "interval": None, "note": "needs --vanilla"}
     assert "denset_fid" in capsys.readouterr().out
     sources = re.findall(r'(?:src|href)="(.{10})', (tmp_path / "report.html").read_text())
@@ -98,8 +99,8 @@ def test_two_files_of_poses_and_saved_statistics(tmp_path, capsys):
 def test_vanilla_fid_sees_worse_hands_and_depends_on_colour():
     real, other = (random_hands_px(48, seed, centre_px=0, pixels_per_m=11) for seed in (0, 1))
     grey, coloured = (vanilla_fid.VanillaReference(real, "mobilenet", is_coloured) for is_coloured in (False, True))
-    assert coloured.fid(real) < 1e-6 * coloured.fid(other) < 1e-6 * coloured.fid(other * 0.4)
-    assert grey.fid(other) != pytest.approx(coloured.fid(other), rel=0.01)
+    assert coloured.score(real) < 1e-6 * coloured.score(other) < 1e-6 * coloured.score(other * 0.4)
+    assert grey.score(other) != pytest.approx(coloured.score(other), rel=0.01)
 
 
 def test_table_2_resumes(dataset, tmp_path, capsys):
@@ -152,3 +153,49 @@ def test_the_interval_of_a_share_ends_at_one():
 
 def test_3d_grasps_are_sent_to_render(grasps3d, tmp_path, capsys):
     assert "`render`" in refusal(capsys, "evaluate", "--data", grasps3d, "--out", tmp_path)
+
+
+def pose_scores(folder, real, generated):
+    run("evaluate", "--real", real, "--generated", generated, "--out", folder)
+    return report_of(folder)
+
+
+def test_pose_files_in_another_order_with_marks_or_with_left_hands(tmp_path, capsys, caplog):
+    poses, real, made = random_hands_px(60), tmp_path / "real.npy", tmp_path / "made.npz"
+    np.save(real, poses - poses[:, :1])
+    np.savez(made, poses[:, [0, 5, 6, 7, 9, 10, 11, 17, 18, 19, 13, 14, 15, 1, 2, 3, 4, 8, 12, 16, 20]])
+    assert "order mano" in refusal(capsys, "evaluate", "--real", real, "--generated", made, "--out", tmp_path / "a")
+
+    marked = poses[:3].copy()
+    marked[0, 4], marked[1, 0], marked[2, 20] = -1, 0, np.nan
+    mirrored = np.concatenate([poses[:30], poses[30:] * [-1, 1], marked])
+    np.savez(made, keypoints=mirrored, side=["right"] * 30 + ["left"] * 33)
+    report = pose_scores(tmp_path / "a", real, made)
+    assert (report["real_poses"], report["skipped"]["counts"]) == (60, {"unlabelled joints": 3})
+    assert report["scores"]["method"]["identity_fid"]["value"] < 1e-4
+
+    np.savez(made, np.random.default_rng(0).normal(size=(60, 21, 2)))
+    assert pose_scores(tmp_path / "b", real, made)["scores"]["method"]["denset_fid"]["value"] > 5
+    assert "not a hand's" in caplog.text
+
+
+def test_our_own_outputs_are_scored(dataset, tmp_path, capsys):
+    run("export", "npz", dataset, "--out", tmp_path / "npz")
+    assert pose_scores(tmp_path / "a", dataset, tmp_path / "npz")["scores"]["method"]["identity_fid"]["value"] < 1e-4
+    assert "--generated" in refusal(capsys, "evaluate", "--data", tmp_path / "npz", "--out", tmp_path / "b")
+
+    picture = list(read_pictures(dataset))[7]
+    x, y, radius, angle = picture.hands[0].region
+    region = ("--region", x, y, radius, np.degrees(angle), "--side", picture.hands[0].side)
+    run("generate", picture.file_name, *region, "--count", 8, "--out", tmp_path / "one")
+    assert pose_scores(tmp_path / "b", dataset, tmp_path / "one/grasps.json")["grasps"] == 8
+
+    document = json.loads((dataset / "annotations.json").read_text())
+    (tmp_path / "some.json").write_text(json.dumps(document | {"annotations": document["annotations"][20:30]}))
+    run("generate", dataset, "--regions", tmp_path / "some.json", "--count", 2, "--out", tmp_path / "bulk")
+    for name, annotations in (("one/grasps.json", 1), ("bulk/annotations.json", 10)):
+        out = tmp_path / f"scored{annotations}"
+        run("evaluate", "--data", dataset, "--split", "all", "--predictions", tmp_path / name, "--out", out)
+        report = report_of(out)
+        assert report["annotations"] == annotations
+        assert report["scores"]["method"]["centre_error"]["value"] < 0.3

@@ -64,6 +64,11 @@ def test_npz_and_openpose(dataset, tmp_path, capsys):
         hands[0].keypoints_px[0] * 512 / 144,
     )
     assert (drawing.shape, drawing[int(y), int(x)].tolist(), row["side"]) == ((512, 683, 3), [0, 0, 255], hands[0].side)
+    # Hugging Face's imagefolder needs these two, and keeps the last key that gives each column.
+    assert list(row.items())[-2:] == [
+        ("file_name", row["image"]),
+        ("conditioning_image_file_name", row["conditioning_image"]),
+    ]
 
 
 def test_openpose_colours_and_points_off_the_image():

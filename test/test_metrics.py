@@ -8,7 +8,7 @@ from support import random_hands_m
 
 from hand_grasp_gen import HandGraspError, PoseStatistics, describe, f_fid
 from hand_grasp_gen.evaluation import sample_metrics
-from hand_grasp_gen.evaluation.distribution import MetricOptions, Reference
+from hand_grasp_gen.evaluation.distribution import MetricOptions, Reference, f_fid_score
 from hand_grasp_gen.evaluation.frechet import RankWarning
 from hand_grasp_gen.evaluation.mmd import MmdReference
 
@@ -92,17 +92,27 @@ def test_mmd_agrees_with_the_whole_kernel_matrix():
     width = np.median(pdist(x))
     xx, yy, xy = (np.exp(-cdist(p, q, "sqeuclidean") / (2 * width**2)).mean() for p, q in ((x, x), (y, y), (x, y)))
     reference = MmdReference(A)
-    assert reference.mmd(B) == pytest.approx(np.sqrt(xx + yy - 2 * xy), rel=1e-6)
-    assert reference.mmd(A) < 1e-6
+    assert reference.score(B) == pytest.approx(np.sqrt(xx + yy - 2 * xy), rel=1e-6)
+    assert reference.score(A) < 1e-6
 
 
-def test_the_interval_is_as_wide_as_repeated_draws_vary_and_real_poses_score_the_floor():
-    reference, draws = Reference(A, "as_given", MetricOptions()), random_hands_m(2400, seed=3)[..., :2] * 12
-    values = [reference.metrics()["geometric_fid"](draw) for draw in np.split(draws * 1.1, 12)]
-    score = reference.scores(draws[:200] * 1.1)["geometric_fid"]
-    assert 0.4 < np.ptp(score.interval) / (2 * 1.96 * np.std(values, ddof=1)) < 3
-    floor = reference.floor(200)[0]["denset_fid"].value
-    assert 0.6 < reference.metrics()["denset_fid"](draws[:200]) / floor < 1.6
+def test_the_interval_is_as_wide_as_repeated_draws_vary_and_covers_their_mean():
+    reference, draws = PoseStatistics.of(A, "geometric"), random_hands_m(8000, seed=3)[..., :2] * 13.2
+    scores = [f_fid_score(reference, draw) for draw in np.split(draws, 40)]
+    values, (lows, highs) = [score.value for score in scores], np.transpose([score.interval for score in scores])
+    assert 0.7 < np.mean(highs - lows) / (2 * 1.96 * np.std(values, ddof=1)) < 1.7
+    assert np.mean((lows < np.mean(values)) & (np.mean(values) < highs)) >= 0.85
+
+
+@pytest.mark.parametrize(("real_count", "count"), [(100, 100), (50, 200), (250, 30)])
+def test_the_floor_is_what_further_real_poses_score_at_the_same_counts(real_count, count):
+    scores, floors = [], []
+    for poses in np.split(random_hands_m(24 * (real_count + count), seed=4)[..., :2] * 12, 24):
+        reference = Reference(poses[:real_count], "as_given", MetricOptions())
+        scores.append([metric(poses[real_count:]) for metric in reference.metrics().values()])
+        if len(floors) < 8:
+            floors.append([floor.value for floor in reference.floor(count).values() if floor.value])
+    np.testing.assert_allclose(np.mean(floors, axis=0), np.mean(scores, axis=0), rtol=0.3)
 
 
 def test_figures_of_one_target():

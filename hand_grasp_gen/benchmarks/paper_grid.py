@@ -77,7 +77,8 @@ def run_grid(grid: Grid, metrics: MetricOptions, folder: Path) -> str:
     if len(repeats) > 1:
         spread = {name: float(np.ptp([row[name] for row in repeats])) for name in figures if rows[0][name] is not None}
         rows.append({"model": f"range of {len(repeats)} seeds", **spread})
-    floors, floor_count = benchmark.reference.floor(grid.samples)
+    floor_count = len(benchmark.sampled_cases())
+    floors = benchmark.reference.floor(floor_count)
     rows.append({"model": f"floor ({floor_count} real)", **{n: s.value for n, s in floors.items() if n in figures}})
     return publish(folder, "table2", rows, vanilla_notes(metrics.vanilla))
 

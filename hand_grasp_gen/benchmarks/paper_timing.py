@@ -38,9 +38,9 @@ def time_metrics(data: Path, sizes: list[int], options: MetricOptions, folder: P
     preparations: dict[str, Callable[[np.ndarray], Metric]] = {
         f"{name}_fid": partial(_f_fid_metric, name) for name in [*DESCRIPTORS, *options.descriptors]
     }
-    preparations["mmd"] = lambda real: MmdReference(real).mmd
+    preparations["mmd"] = lambda real: MmdReference(real).score
     if network := options.vanilla:
-        preparations["vanilla_c"] = lambda real: VanillaReference(real, network, True, options.device).fid
+        preparations["vanilla_c"] = lambda real: VanillaReference(real, network, True, options.device).score
     rows = []
     for name, prepare in preparations.items():
         row: Row = {"metric": name}

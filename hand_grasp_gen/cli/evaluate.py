@@ -11,11 +11,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--data", type=Path, metavar="DIR", help="a data set to score a model or --predictions on")
     source.add_argument(
-        "--generated", type=Path, metavar="FILE", help="poses (.npy, .npz, .json) to score against --real"
+        "--generated",
+        type=Path,
+        metavar="FILE",
+        help="poses (.npy, .npz, .json, or a data set) to score against --real",
     )
     options.add_out(parser)
     options.add_model(parser)
-    parser.add_argument("--predictions", type=Path, metavar="FILE", help="another method's grasps, in place of a model")
+    parser.add_argument("--predictions", type=Path, metavar="FILE", help="grasps already made, in place of a model")
     parser.add_argument("--split", help="train, val, test or all; by default test, else val, else all")
     parser.add_argument("--samples", type=options.between(1, 10**6), default=360, metavar="N", help="annotations (360)")
     parser.add_argument("--count", type=options.between(1, 1024), default=16, metavar="N", help="grasps for each (16)")
@@ -43,10 +46,11 @@ def run(arguments: argparse.Namespace) -> None:
     if sum(source is not None for source in (arguments.model, arguments.predictions, arguments.generated)) > 1:
         raise InputError("give only one of --model, --predictions and --generated")
 
+    from hand_grasp_gen.datasets.skips import SKIPS_FILE
     from hand_grasp_gen.evaluation.evaluate import Benchmark, Protocol, score_pose_files
     from hand_grasp_gen.evaluation.report import PAGE_FILE, REPORT_FILE, STATISTICS_FOLDER
 
-    outputs = [arguments.out / name for name in (REPORT_FILE, PAGE_FILE, STATISTICS_FOLDER)]
+    outputs = [arguments.out / name for name in (REPORT_FILE, PAGE_FILE, STATISTICS_FOLDER, SKIPS_FILE)]
     refuse_existing(*outputs)
     metrics = options.metric_options(arguments)
     if arguments.generated:

@@ -70,7 +70,7 @@ def _exporter(arguments: argparse.Namespace) -> Callable[[Iterable["Picture"], P
 def _selected(arguments: argparse.Namespace, skips: "Skips", counts: list[int]) -> Iterator["Picture"]:
     from hand_grasp_gen.datasets.dataset import read_pictures
 
-    for picture in read_pictures(arguments.source):
+    for picture in read_pictures(arguments.source, skips):
         ranks: Counter[object] = Counter()
         hands = []
         for hand in picture.hands:
@@ -90,16 +90,15 @@ def run(arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from hand_grasp_gen.datasets.skips import Skips
-    from hand_grasp_gen.files import atomic_path, refuse_existing
+    from hand_grasp_gen.files import atomic_folder
 
     if arguments.format == "onnx":
         _export_onnx(arguments)
         return
-    refuse_existing(arguments.out)
     export, skips, counts = _exporter(arguments), Skips(), [0]
-    with atomic_path(arguments.out.resolve()) as folder:
-        folder.mkdir()
+    with atomic_folder(arguments.out) as folder:
         export(tqdm(_selected(arguments, skips, counts), unit="image", disable=None), folder)
+        skips.write(folder)
     print(*skips.lines(), f"read {counts[0]} grasps, and wrote {arguments.out}", sep="\n")
 
 

@@ -1,10 +1,12 @@
 """`prepare`."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from hand_grasp_gen.cli import options
 from hand_grasp_gen.errors import InputError
+from hand_grasp_gen.geometry.joint_orders import JOINT_ORDERS
 
 _FORMATS = {
     "hoi4d": "the folder with HOI4D_release, HOI4D_annotations and handpose, or with the merged sequences",
@@ -37,6 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         own.add_argument(
             "--side", choices=["right", "left"], default="right", help="of hands whose label gives none (right)"
         )
+        own.add_argument(
+            "--joint-order", choices=list(JOINT_ORDERS), help="of the labels; by default from the joints' names"
+        )
         own.add_argument("--hand-free", action="store_true", help="the pictures show no hands, so remove none")
 
 
@@ -55,13 +60,16 @@ def run(arguments: argparse.Namespace) -> None:
 
     from hand_grasp_gen.datasets.importers import coco, dexycb, hoi4d, yolo
 
-    writer = options.open_writer(arguments)
-    if arguments.format == "hoi4d":
+    if arguments.format in ("coco", "yolo"):
+        shared = arguments.side, arguments.joint_order, arguments.hand_free, partial(options.open_writer, arguments)
+        if arguments.format == "coco":
+            writer = coco.import_coco(source, arguments.images, *shared, workers)
+        else:
+            writer = yolo.import_yolo(source, *shared, workers)
+    elif arguments.format == "hoi4d":
+        writer = options.open_writer(arguments)
         hoi4d.import_hoi4d(source, arguments.samples, arguments.seed, not arguments.hide_ready_made, writer, workers)
-    elif arguments.format == "dexycb":
-        dexycb.import_dexycb(source, writer, workers)
-    elif arguments.format == "coco":
-        coco.import_coco(source, arguments.images, arguments.side, arguments.hand_free, writer, workers)
     else:
-        yolo.import_yolo(source, arguments.side, arguments.hand_free, writer, workers)
+        writer = options.open_writer(arguments)
+        dexycb.import_dexycb(source, writer, workers)
     options.print_summary(writer)

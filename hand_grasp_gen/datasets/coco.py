@@ -1,14 +1,17 @@
 """COCO keypoints documents, to and from records."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from hand_grasp_gen import __version__
+from hand_grasp_gen.datasets.hand_labels import HandClass, stated_side
 from hand_grasp_gen.datasets.records import Hand, Picture, id_text
+from hand_grasp_gen.datasets.skips import Skips
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.files import validated
-from hand_grasp_gen.geometry.skeleton import HAND, JOINT_NAMES, SIDES, Side, side_in_name
+from hand_grasp_gen.geometry.skeleton import HAND, JOINT_COUNT, JOINT_NAMES, SIDES, Side
 
 DATASET_FORMAT_VERSION = 1
 _CATEGORY = {
@@ -80,29 +83,54 @@ def annotations_by_image(document: Any, path: Path) -> Iterator[tuple[Picture, l
     yield from entries.values()
 
 
-def pictures_of(document: Any, path: Path, default_side: Side = "right") -> Iterator[Picture]:
+def is_ours(document: Any) -> bool:
+    return is_coco(document) and str(info_of(document).get("generator")).startswith("hand_grasp_gen")
+
+
+def pictures_of(
+    document: Any, path: Path, default_side: Side = "right", joint_order: str | None = None, skips: Skips | None = None
+) -> Iterator[Picture]:
     """A document's pictures with their hands, also those of COCO-WholeBody. Paths are as written."""
     categories = document.get("categories") if isinstance(document, dict) else None
-    category_sides = {
-        id_text(category.get("id")): side_in_name(category.get("name"))
+    classes = {
+        id_text(category.get("id")): HandClass.declared(category.get("name"), category.get("keypoints"), joint_order)
         for category in (categories if isinstance(categories, list) else [])
         if isinstance(category, dict)
     }
+    undeclared, skips = HandClass.declared("", None, joint_order), Skips() if skips is None else skips
     for picture, annotations in annotations_by_image(document, path):
         hands = []
         for annotation in annotations:
-            side = category_sides.get(id_text(annotation.get("category_id"))) or default_side
-            for fields in _hand_fields(annotation):
-                given = {name: value for name, value in fields.items() if value not in (None, [], "")}
-                hands.append(validated(Hand, {"side": side} | given, f"{path}, annotation {annotation.get('id')}"))
+            hand_class = classes.get(id_text(annotation.get("category_id")), undeclared)
+            source = f"{path}, annotation {annotation.get('id')}"
+            if annotation.get("iscrowd") in (1, "1"):
+                skips.add("a crowd", source)
+            elif any(f"{side}hand_kpts" in annotation for side in SIDES):
+                hands += [_hand(fields, undeclared, source) for fields in _whole_body_hands(annotation)]
+            elif _is_other_skeleton(annotation.get("keypoints"), hand_class):
+                skips.add(f"the keypoints of the category {hand_class.name} are not the 21 of a hand", source)
+            elif (side := stated_side(annotation) or hand_class.side or default_side) not in SIDES:
+                skips.add("the side or hand_type is neither right nor left", f"{source}: {side!r}")
+            else:
+                hands.append(_hand(annotation | {"side": side}, hand_class, source))
         yield picture.model_copy(update={"hands": hands})
 
 
-def _hand_fields(annotation: Json) -> list[Json]:
-    if annotation.get("iscrowd") in (1, "1"):
-        return []
-    if "righthand_kpts" not in annotation and "lefthand_kpts" not in annotation:
-        return [annotation]
+def _is_other_skeleton(keypoints: object, hand_class: HandClass) -> bool:
+    if not isinstance(keypoints, list) or not keypoints:
+        return False
+    has_21_joints = len(keypoints) in (JOINT_COUNT, 2 * JOINT_COUNT, 3 * JOINT_COUNT)
+    return not hand_class.is_hand or (hand_class.has_other_name and not has_21_joints)
+
+
+def _hand(fields: Json, hand_class: HandClass, source: str) -> Hand:
+    given = {name: value for name, value in fields.items() if value not in (None, [], "")}
+    if isinstance(keypoints := given.get("keypoints"), list) and None in keypoints:
+        given["keypoints"] = [math.nan if value is None else value for value in keypoints]
+    return hand_class.standardised(validated(Hand, given, source))
+
+
+def _whole_body_hands(annotation: Json) -> list[Json]:
     return [
         {"id": annotation.get("id"), "side": side, "keypoints": annotation[f"{side}hand_kpts"]}
         for side in SIDES

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hand_grasp_gen.datasets.coco import is_coco, pictures_of
-from hand_grasp_gen.datasets.grasps3d import holds_grasps3d
+from hand_grasp_gen.datasets.grasps3d import holds_grasps3d, refuse_exported_arrays
 from hand_grasp_gen.datasets.picture_store import PictureStore
 from hand_grasp_gen.datasets.records import CHECKED_HANDS, Hand, Picture, check_hands
 from hand_grasp_gen.datasets.skips import Skips
@@ -30,7 +30,7 @@ def annotation_files(path: Path) -> list[Path]:
     return [path] if path.is_file() else sorted(file for file in path.glob("*.json") if not file.name.startswith("."))
 
 
-def read_pictures(path: Path) -> Iterator[Picture]:
+def read_pictures(path: Path, skips: Skips | None = None) -> Iterator[Picture]:
     """Every picture of a data set, or of one COCO file."""
     if (path / UNFINISHED_FILE).exists():
         raise InputError(f"the data set {path} is unfinished; run the command that makes it again, with --resume")
@@ -39,8 +39,10 @@ def read_pictures(path: Path) -> Iterator[Picture]:
         document = read_json(file)
         if is_coco(document) or file == path:
             found = True
-            yield from (picture.rebased(file.parent) for picture in pictures_of(document, file))
+            yield from (picture.rebased(file.parent) for picture in pictures_of(document, file, skips=skips))
         del document
+    if not found:
+        refuse_exported_arrays(path)
     if not found and holds_grasps3d(path):
         raise InputError(f"{path} holds 3D grasps and no pictures; `render` makes a data set of them")
     if not found:
@@ -49,7 +51,7 @@ def read_pictures(path: Path) -> Iterator[Picture]:
 
 def usable_samples(path: Path, skips: Skips, allow_regions_alone: bool = False) -> Iterator[Sample]:
     """Each sound hand beside its picture. The picture's own list of hands is left empty."""
-    for picture in read_pictures(path):
+    for picture in read_pictures(path, skips):
         bare = picture.model_copy(update={"hands": []})
         for hand in picture.hands:
             flaw = hand.flaw()

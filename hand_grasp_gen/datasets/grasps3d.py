@@ -1,5 +1,6 @@
 """The 3D grasp format: `grasps.npz` beside a folder of meshes. docs/data.md describes it."""
 
+import zipfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from hand_grasp_gen.datasets.splits import Twins, most_held_out, splits_of, validating
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.files import read_arrays, write_arrays
-from hand_grasp_gen.geometry.plausibility import check_metric_hands
+from hand_grasp_gen.geometry.plausibility import check_metric_hands, check_sides
 from hand_grasp_gen.geometry.skeleton import JOINT_COUNT, checked_side
 
 GRASPS_FILE = "grasps.npz"
@@ -80,8 +81,25 @@ def write_grasps3d(folder: Path, rows: list[dict[str, Any]]) -> None:
     write_arrays(folder / GRASPS_FILE, {"format_version": GRASPS_FORMAT_VERSION, **arrays})
 
 
+def holds_exported_arrays(folder: Path) -> bool:
+    """`export npz` gives its file the same name."""
+    try:
+        with zipfile.ZipFile(folder / GRASPS_FILE) as archive:
+            return {"keypoints.npy", "joints.npy"}.intersection(archive.namelist()) == {"keypoints.npy"}
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
 def holds_grasps3d(folder: Path) -> bool:
-    return (folder / GRASPS_FILE).is_file()
+    return (folder / GRASPS_FILE).is_file() and not holds_exported_arrays(folder)
+
+
+def refuse_exported_arrays(folder: Path) -> None:
+    if holds_exported_arrays(folder):
+        raise InputError(
+            f"{folder} holds the arrays of `export npz`, which `evaluate` takes as --generated or --real; "
+            "here, give the data set that they were exported from"
+        )
 
 
 def read_grasps3d(folders: Sequence[Path], exclude: Collection[str] = ()) -> Grasps3d:
@@ -103,6 +121,7 @@ def _groups(sequences: np.ndarray, joints_m: np.ndarray) -> np.ndarray:
 
 
 def _read_folder(folder: Path) -> Grasps3d:
+    refuse_exported_arrays(folder)
     path = folder / GRASPS_FILE
     arrays = read_arrays(path)
     try:
@@ -126,6 +145,7 @@ def _read_folder(folder: Path) -> Grasps3d:
     for side in np.unique(labels["side"]):
         checked_side(str(side))
     check_metric_hands(joints, path)
+    check_sides(joints, labels["side"], path)
     meshes = np.array([str(mesh_path(folder, name)) for name in labels["object"]])
     up, groups = up / np.linalg.norm(up, axis=1, keepdims=True), _groups(labels["sequence"], joints)
     return Grasps3d(meshes, joints, up, **labels, group=groups, split=splits_of(groups))

@@ -1,6 +1,7 @@
 """The one rule for splits: twins form a group, groups are ranked by their names alone, and no group is divided."""
 
 import logging
+import re
 import zlib
 from array import array
 from collections.abc import Hashable, Iterable, Sequence
@@ -12,6 +13,11 @@ TEST_SHARE = 0.1
 VALIDATION_SHARE = 0.05
 """Of the training groups of a data set that has no `val` split."""
 HELD_OUT_FIRST = ("test", "val", "train")
+SPLIT_SPELLINGS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 _TWIN_NEIGHBOURS = 6
 
@@ -19,6 +25,12 @@ _TWIN_NEIGHBOURS = 6
 def name_hash(name: object) -> int:
     """32 bits that depend on the name alone, in every process and release."""
     return zlib.crc32(str(name).encode(errors="surrogateescape"))
+
+
+def split_in_name(name: str) -> str | None:
+    """The one split that a name such as `person_keypoints_val2017` or `Train` states."""
+    splits = {SPLIT_SPELLINGS[word] for word in re.findall("[a-z]+", name.lower()) if word in SPLIT_SPELLINGS}
+    return splits.pop() if len(splits) == 1 else None
 
 
 class Twins:

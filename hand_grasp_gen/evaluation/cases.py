@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -56,27 +57,45 @@ def blind_hands(dataset: Dataset, cases: list[Case], count: int, rng: np.random.
     return [hands[rng.choice(others, count)] for others in choices] if choices and all(map(len, choices)) else None
 
 
+def swapped_hands(cases: list[Case], hands: list[np.ndarray], seed: int) -> list[np.ndarray] | None:
+    """For each case, what the method made for one of another sequence: its kind of hand, without its look."""
+    rng, groups = np.random.default_rng(seed), np.unique([_group(case) for case in cases], return_inverse=True)[1]
+    if not groups.any():
+        return None
+    sizes, rows = np.bincount(groups), np.argsort(groups, kind="stable")
+    places = sizes.cumsum()[groups] + rng.integers(len(cases) - sizes[groups])  # Past the case's own group.
+    return [hands[row] for row in rows[places % len(cases)]]
+
+
 def _group(case: Case) -> str:
     return case.hand.sequence or case.picture.file_name
+
+
+def _own_figures(hands: np.ndarray) -> dict[str, float]:
+    """Those that need neither the picture nor the true hand."""
+    figures = {"grip": sample_metrics.grip(hands), "crooked": sample_metrics.crooked(hands)}
+    figures |= {"variety": sample_metrics.variety(hands)} if len(hands) > 1 else {}
+    return {name: float(value) for name, value in figures.items()} | sample_metrics.region_errors(hands)
 
 
 def case_scores(cases: list[Case], methods: dict[str, list[np.ndarray]]) -> dict[str, dict[str, Score]]:
     """Each method has, for each case, (N, 21, 2) hands in the region's frame, best first."""
     figures: dict[str, dict[str, list[float]]] = {method: defaultdict(list) for method in methods}
+    own_figures: dict[int, dict[str, float]] = {}  # `swapped` holds the method's arrays again.
     for index, case in enumerate(cases):
         mask, truth, region = case.picture.read_mask(), case.truth, case.region
         gap_px = None if mask is None else sample_metrics.gap_to_object(mask)
         for method, all_hands in methods.items():
             hands = all_hands[index]
-            row = {"grip": sample_metrics.grip(hands), "crooked": sample_metrics.crooked(hands)}
+            if id(hands) not in own_figures:
+                own_figures[id(hands)] = _own_figures(hands)
+            row: dict[str, Any] = dict(own_figures[id(hands)])
             if truth is not None:
                 row["energy"] = sample_metrics.energy_score(hands, truth)
-            if len(hands) > 1:
-                row["variety"] = sample_metrics.variety(hands)
             if gap_px is not None:
                 touching = sample_metrics.touches(region.to_pixels(hands, case.hand.side), gap_px, region.radius)
                 row |= {"contact": touching.mean(), "first_contact": touching[0]}
-            for name, value in (row | sample_metrics.region_errors(hands)).items():
+            for name, value in row.items():
                 figures[method][name].append(float(value))
     return {
         method: {

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hand_grasp_gen.errors import InputError
+from hand_grasp_gen.evaluation.floor import MIN_POSES, frechet_floor
 from hand_grasp_gen.evaluation.frechet import Gaussian, PoseStatistics, descriptor_version, rank_warning
 from hand_grasp_gen.evaluation.mmd import MmdReference
 from hand_grasp_gen.evaluation.scores import Score
@@ -16,7 +17,6 @@ from hand_grasp_gen.evaluation.vanilla_fid import VanillaReference
 from hand_grasp_gen.geometry.descriptors import DESCRIPTORS, describe, descriptor_name, find_descriptor
 
 _JACKKNIFE_GROUPS = 10
-_FLOOR_DRAWS = 3
 _MAX_INTERVAL_POSES = 20_000
 VANILLA_METRICS = {"vanilla_b": False, "vanilla_c": True}
 """Whether each draws in colour."""
@@ -55,19 +55,15 @@ class Reference:
                     )
             elif real is not None:
                 self._statistics[name] = PoseStatistics.of(real, descriptor, frame=frame)
-        self._other_metrics = {} if real is None else self._metrics_beyond_f_fid(real)
-
-    def _metrics_beyond_f_fid(self, real: np.ndarray) -> dict[str, Metric]:
-        metrics: dict[str, Metric] = {"mmd": MmdReference(real).mmd}
-        if self._options.vanilla and self.frame != "as_given":
+        self._others: dict[str, MmdReference | VanillaReference] = {} if real is None else {"mmd": MmdReference(real)}
+        if real is not None and options.vanilla and frame != "as_given":
             for name, coloured in VANILLA_METRICS.items():
-                metrics[name] = VanillaReference(real, self._options.vanilla, coloured, self._options.device).fid
-        return metrics
+                self._others[name] = VanillaReference(real, options.vanilla, coloured, options.device)
 
     def metrics(self) -> dict[str, Metric]:
         """Every metric that has its inputs, as a function of the poses to score."""
         f_fids = {f"{name}_fid": partial(quiet_f_fid, statistics) for name, statistics in self._statistics.items()}
-        return {**f_fids, **self._other_metrics}
+        return {**f_fids, **{name: own.score for name, own in self._others.items()}}
 
     def descriptor_versions(self) -> dict[str, str]:
         return {name: descriptor_version(statistics.descriptor) for name, statistics in self._statistics.items()}
@@ -80,38 +76,32 @@ class Reference:
         dimensions = {statistics.dimensions for statistics in self._statistics.values()}
         if dimensions != {poses.shape[-1]}:
             raise InputError(f"the reference poses are {dimensions.pop()}D, and the scored ones {poses.shape[-1]}D")
-        scores = {f"{name}_fid": _f_fid_score(statistics, poses) for name, statistics in self._statistics.items()}
-        return scores | self._other_scores(self._other_metrics, poses)
+        scores = {f"{name}_fid": f_fid_score(statistics, poses) for name, statistics in self._statistics.items()}
+        return scores | self._other_scores({name: own.score(poses) for name, own in self._others.items()})
 
-    def _other_scores(self, metrics: dict[str, Metric], poses: np.ndarray) -> dict[str, Score]:
+    def _other_scores(self, values: dict[str, float]) -> dict[str, Score]:
         lacking = "real poses" if self._real is None else "a region's frame" if self._options.vanilla else "--vanilla"
         scores = {name: Score.missing(lacking) for name in ("mmd", *VANILLA_METRICS)}
         label = "on MobileNetV4 features, not Inception's" if self._options.vanilla == "mobilenet" else None
         return scores | {
-            name: Score(metric(poses), note=label if name in VANILLA_METRICS else None)
-            for name, metric in metrics.items()
+            name: Score(value, note=label if name in VANILLA_METRICS else None) for name, value in values.items()
         }
 
-    def floor(self, count: int) -> tuple[dict[str, Score], int]:
-        """What real poses score against the other real ones, and how many of them: `count`, or half if that is less."""
-        real, rng = self._real, np.random.default_rng(0)
-        if real is None or len(real) < 4:
-            return {name: Score.missing("4 real poses") for name in self.metrics()}, 0
-        count = min(count, len(real) // 2)
-        orders = [rng.permutation(len(real)) for _ in range(_FLOOR_DRAWS)]
+    def floor(self, count: int) -> dict[str, Score]:
+        """What `count` further real poses would score against this reference."""
+        real = self._real
+        if real is None or len(real) < MIN_POSES:
+            return {name: Score.missing(f"{MIN_POSES} real poses") for name in self.metrics()}
         floors = {}
         for name, statistics in self._statistics.items():
-            values = []
-            for order in orders:
-                rest = (
-                    statistics
-                    if self._options.statistics
-                    else PoseStatistics.of(real[order[count:]], statistics.descriptor)
-                )
-                values.append(quiet_f_fid(rest, real[order[:count]]))
-            floors[f"{name}_fid"] = Score(float(np.mean(values)))
-        rest_metrics = self._metrics_beyond_f_fid(real[orders[0][count:]])
-        return floors | self._other_scores(rest_metrics, real[orders[0][:count]]), count
+            floors[f"{name}_fid"] = Score(
+                frechet_floor(real, partial(_features, statistics), statistics.gaussian.count, count)
+            )
+        return floors | self._other_scores({name: own.floor(count) for name, own in self._others.items()})
+
+
+def _features(statistics: PoseStatistics, poses: np.ndarray) -> np.ndarray:
+    return describe(poses, statistics.descriptor)
 
 
 def quiet_f_fid(statistics: PoseStatistics, poses: np.ndarray) -> float:
@@ -119,13 +109,13 @@ def quiet_f_fid(statistics: PoseStatistics, poses: np.ndarray) -> float:
     return statistics.gaussian.distance(PoseStatistics.of(poses, statistics.descriptor).gaussian)
 
 
-def _f_fid_score(statistics: PoseStatistics, poses: np.ndarray) -> Score:
+def f_fid_score(statistics: PoseStatistics, poses: np.ndarray) -> Score:
     """The interval is a grouped jackknife's. A bootstrap's repeats lower the rank, which shifts it off the score."""
     value, warning = quiet_f_fid(statistics, poses), rank_warning(statistics.gaussian, len(poses))
     if len(poses) < 3:
         return Score(value, note=warning)
     rows = np.random.default_rng(0).permutation(len(poses))[:_MAX_INTERVAL_POSES]
-    groups = np.array_split(describe(poses[rows], statistics.descriptor), min(_JACKKNIFE_GROUPS, len(rows)))
+    groups = np.array_split(_features(statistics, poses[rows]), min(_JACKKNIFE_GROUPS, len(rows)))
     left_out = [statistics.gaussian.distance(Gaussian.fit(groups[:i] + groups[i + 1 :])) for i in range(len(groups))]
     variance = (len(groups) - 1) * np.var(left_out) * len(rows) / len(poses)
     return Score.with_error(value, float(variance) ** 0.5, warning)

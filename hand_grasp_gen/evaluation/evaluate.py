@@ -11,9 +11,18 @@ from tqdm import tqdm
 from hand_grasp_gen.datasets.dataset import Dataset
 from hand_grasp_gen.datasets.skips import Skips
 from hand_grasp_gen.errors import InputError
-from hand_grasp_gen.evaluation.cases import CASE_METRICS, Case, blind_hands, case_scores, default_split, true_hands
+from hand_grasp_gen.evaluation.cases import (
+    CASE_METRICS,
+    Case,
+    blind_hands,
+    case_scores,
+    default_split,
+    swapped_hands,
+    true_hands,
+)
 from hand_grasp_gen.evaluation.distribution import VANILLA_METRICS, MetricOptions, Reference
-from hand_grasp_gen.evaluation.predictions import read_poses, read_predictions
+from hand_grasp_gen.evaluation.pose_files import read_poses
+from hand_grasp_gen.evaluation.predictions import read_predictions
 from hand_grasp_gen.evaluation.report import Report
 from hand_grasp_gen.evaluation.scores import Score
 from hand_grasp_gen.geometry.descriptors import DESCRIPTORS
@@ -87,7 +96,8 @@ class Benchmark:
         if blind := blind_hands(self._dataset, cases, self._protocol.count, rng):
             methods["blind"] = blind
         truths = [truth[None] for case in cases if (truth := case.truth) is not None]
-        scores = case_scores(cases, methods | ({"real": truths} if len(truths) == len(cases) else {}))
+        others = {"swapped": swapped} if (swapped := swapped_hands(cases, hands, self._protocol.seed)) else {}
+        scores = case_scores(cases, methods | others | ({"real": truths} if len(truths) == len(cases) else {}))
         for trivial in ("energy", "variety", "first_contact"):
             scores.get("real", {}).pop(trivial, None)
         about = about | {"data": str(self._dataset.path), "split": self._split, "frame": "region"}
@@ -97,8 +107,7 @@ class Benchmark:
         else:
             for method, own in methods.items():
                 scores[method] = self.reference.scores(one_of_each(own, rng)) | scores[method]
-            floors, about["floor_poses"] = self.reference.floor(len(cases))
-            scores["real"] = floors | scores.get("real", {})
+            scores["real"], about["floor_poses"] = self.reference.floor(len(cases)) | scores.get("real", {}), len(cases)
         skips.merge(self._dataset.skips)
         shown = np.unique(np.linspace(0, len(cases) - 1, _SHOWN_CASES).astype(int))
         rows = [(Path(cases[i].picture.file_name).name, _picture_row(cases[i], hands[i], generator)) for i in shown]
@@ -135,23 +144,27 @@ def _picture_row(case: Case, hands: np.ndarray, generator: GraspGenerator | None
 
 
 def score_pose_files(real_path: Path | None, generated_path: Path, frame: str, options: MetricOptions) -> Report:
-    """`own_region` puts each 2D hand in the frame of its own enclosing circle; `as_given` changes nothing."""
+    """`own_region` puts each 2D hand in the frame of its own enclosing circle, with left hands mirrored."""
     skips = Skips()
 
     def framed(path: Path) -> np.ndarray:
-        poses = read_poses(path, skips)
+        poses, are_left = read_poses(path, skips)
         if len(poses) < 2:
             raise InputError(skips.explain(f"{path} has {len(poses)} usable poses, and f-FID needs at least 2"))
         if frame == "as_given":
             return poses
         if poses.shape[2] != 2:
             raise InputError(f"{path} holds 3D poses, which have no region; pass --frame as_given")
-        return np.fromiter((Region.from_keypoints(pose).to_frame(pose) for pose in poses), (float, (21, 2)), len(poses))
+        hands = (
+            Region.from_keypoints(pose).to_frame(pose, "left" if is_left else "right")
+            for pose, is_left in zip(poses, are_left, strict=True)
+        )
+        return np.fromiter(hands, (float, (21, 2)), len(poses))
 
     real, generated = None if real_path is None else framed(real_path), framed(generated_path)
     reference = Reference(real, frame, options)
     scores = reference.scores(generated) | dict.fromkeys(CASE_METRICS[:4], Score.missing("a data set"))
-    floors, floor_count = reference.floor(len(generated))
+    floors = reference.floor(len(generated))
     about = {"generated": str(generated_path), "real": str(real_path or options.statistics), "frame": frame}
-    counts = {"grasps": len(generated), "real_poses": 0 if real is None else len(real), "floor_poses": floor_count}
+    counts = {"grasps": len(generated), "real_poses": 0 if real is None else len(real), "floor_poses": len(generated)}
     return Report(about | counts, {"method": scores, "real": floors}, reference, skips)

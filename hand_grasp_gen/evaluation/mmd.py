@@ -1,4 +1,7 @@
-"""Maximum mean discrepancy with a Gaussian kernel, in blocks, so that memory stays bounded."""
+"""Maximum mean discrepancy with a Gaussian kernel, in blocks, so that memory stays bounded.
+
+The paper names the Euclidean distance as its kernel, and no width. The Gaussian of that distance is our choice.
+"""
 
 import numpy as np
 import torch
@@ -32,7 +35,12 @@ class MmdReference:
     def _scaled(self, poses: np.ndarray) -> Tensor:
         return (_rows(poses, MAX_POSES) - self._centre) / self.width
 
-    def mmd(self, poses: np.ndarray) -> float:
+    def floor(self, count: int) -> float:
+        """The root of the estimate's expected square, for `count` further poses of the same data."""
+        size = len(self._real)
+        return float(max(1 - self._within_real, 0) * size / (size - 1) * (1 / size + 1 / min(count, MAX_POSES))) ** 0.5
+
+    def score(self, poses: np.ndarray) -> float:
         """The root of the biased estimate: 0 for the reference itself, and never negative."""
         other = self._scaled(poses)
         return max(self._within_real + _mean_kernel(other, other) - 2 * _mean_kernel(self._real, other), 0) ** 0.5

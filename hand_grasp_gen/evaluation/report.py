@@ -24,7 +24,7 @@ class Report:
     about: dict[str, Any]
     """What was scored, on what, and with which counts."""
     scores: dict[str, dict[str, Score]]
-    """Column (`method`, `blind`, `real`) to metric to score."""
+    """Column (`method`, `blind`, `swapped`, `real`) to metric to score."""
     reference: Reference | None
     skips: Skips
     picture_rows: list[tuple[str, np.ndarray]] = field(default_factory=list)
@@ -53,6 +53,7 @@ class Report:
             about=self.about, columns=self.scores, rows=self._rows(), notes=self._notes(), pictures=pictures
         )
         write_bytes(folder / PAGE_FILE, page.encode(errors="replace"))
+        self.skips.write(folder)
         document = {
             "format_version": REPORT_FORMAT_VERSION,
             **self.about,

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from hand_grasp_gen.errors import InputError, ModelError, unknown_name
+from hand_grasp_gen.evaluation.floor import frechet_floor
 from hand_grasp_gen.evaluation.frechet import Gaussian
 from hand_grasp_gen.images.openpose import draw_openpose
 from hand_grasp_gen.models.config import ModelConfig
@@ -58,11 +59,16 @@ def drawing_features(hands_in_frame: np.ndarray, network: str, coloured: bool, d
 class VanillaReference:
     def __init__(self, real_hands: np.ndarray, network: str, coloured: bool, device: str = "cpu") -> None:
         self._options = network, coloured, device
-        self._real = self._fit(real_hands)
+        self._hands, self._real = real_hands, self._fit(real_hands)
 
     def _fit(self, hands: np.ndarray) -> Gaussian:
         starts = range(0, len(hands), 16 * _BATCH_SIZE)
         return Gaussian.fit(drawing_features(hands[start : start + starts.step], *self._options) for start in starts)
 
-    def fid(self, hands: np.ndarray) -> float:
+    def floor(self, count: int) -> float:
+        return frechet_floor(
+            self._hands, lambda hands: drawing_features(hands, *self._options), len(self._hands), count
+        )
+
+    def score(self, hands: np.ndarray) -> float:
         return self._real.distance(self._fit(hands))

@@ -100,4 +100,6 @@ def export_openpose(pictures: Iterable[Picture], folder: Path) -> None:
                 hand_px = np.where(hand.labelled[:, None], hand.keypoints_px * scale, -1)
                 write_image(folder / name, draw_openpose(hand_px[None], size_px), sync=False)
                 row = {"image": stored.file_name, "conditioning_image": name, "side": hand.side, "score": hand.score}
+                # Hugging Face's imagefolder turns these into the two columns above, if they come after them.
+                row |= {"file_name": stored.file_name, "conditioning_image_file_name": name}
                 metadata.write(json.dumps(row) + "\n")

@@ -16,7 +16,7 @@ from hand_grasp_gen.datasets.importers.dexycb import (
 from hand_grasp_gen.datasets.jobs import in_parallel
 from hand_grasp_gen.datasets.skips import Skips
 from hand_grasp_gen.errors import InputError
-from hand_grasp_gen.files import atomic_path, refuse_existing, write_bytes
+from hand_grasp_gen.files import atomic_folder, write_bytes
 from hand_grasp_gen.scene.mesh_files import load_mesh, resting_poses
 
 # DexYCB's ids count from 1 through these numbers of the YCB set.
@@ -61,10 +61,9 @@ def _up_in_object(recording: Recording, resting_ups: np.ndarray) -> np.ndarray:
 
 
 def import_dexycb_grasps(root: Path, folder: Path, workers: int) -> tuple[int, Skips]:
-    refuse_existing(folder)
     sequences, skips, rows = sequence_folders(root), Skips(), []
     ups_of: dict[str, np.ndarray] = {}
-    with atomic_path(folder) as partial:
+    with atomic_folder(folder) as partial:
         recordings = tqdm(in_parallel(_best_recording, sequences, workers), total=len(sequences), disable=None)
         for sequence, recording in zip(sequences, recordings, strict=True):
             if isinstance(recording, InputError):
@@ -87,4 +86,5 @@ def import_dexycb_grasps(root: Path, folder: Path, workers: int) -> tuple[int, S
         if not rows:
             raise InputError(skips.explain(f"{root} holds no usable grasp"))
         write_grasps3d(partial, rows)
+        skips.write(partial)
     return len(rows), skips

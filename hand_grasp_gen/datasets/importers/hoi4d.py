@@ -170,7 +170,8 @@ def _frames_with_hands(root: Path, names: list[str], skips: Skips) -> list[tuple
         candidates += [(name, frame) for frame in frames if f"{frame}.pickle" in files]
         if missing := [frame for frame in frames if f"{frame}.pickle" not in files]:
             folder = sequence.hand_folder("right") or root / "handpose/refinehandpose_right" / name
-            skips.add("no hand", folder / f"{missing[0]}.pickle", len(missing))
+            for frame in missing:
+                skips.add("no hand", folder / f"{frame}.pickle")
     return candidates
 
 
