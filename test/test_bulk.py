@@ -1,3 +1,4 @@
+import csv
 import errno
 import json
 import math
@@ -8,10 +9,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from rosbags.rosbag2 import StoragePlugin, Writer
 from support import all_hands, refusal, run, skip_counts, table_scene, write_video
 
-from hand_grasp_gen import Camera, HandGraspError, Region, Target, read_photo
+from hand_grasp_gen import Camera, GraspGenerator, HandGraspError, Region, Target, read_photo
+from hand_grasp_gen.cli.main import main
 from hand_grasp_gen.datasets import writer as writer_module
 from hand_grasp_gen.datasets.dataset import read_pictures
 from hand_grasp_gen.images.frames import Video
@@ -213,8 +216,125 @@ def test_a_bag_brings_its_own_targets_depth_and_intrinsics(generator, tmp_path, 
     run("generate", tmp_path / "bag", "--out", tmp_path / "once")
     (picture,) = read_pictures(tmp_path / "once")
     hand = picture.hands[0]
-    assert (picture.stamp_ns, picture.frame_id, hand.scale_source) == (100_100_000_000, "optical", "depth")
+    assert (picture.stamp_ns, picture.frame_id, hand.distance_source) == (100_100_000_000, "optical", "depth")
     expected = generator.generate(rgb, Region(*hand.region), 16, hand.seed, "left", camera=matrix, depth=depth_m + 0.01)
     np.testing.assert_allclose(hand.joints_camera, expected.metric.joints_m[0], atol=1e-4)
     run("generate", tmp_path / "bag", "--continuous", "--out", tmp_path / "continuous")
     assert list(by_source(tmp_path / "continuous")) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,left,top,width,height\na.png,140,100,40,30",
+        "image,bbox_x,bbox_y,bbox_width,bbox_height\na.png,140,100,40,30",
+        "image,x_center,y_center,w,h\na.png,160,115,40,30",
+        "image,cx,cy,width,height\na.png,160,115,40,30",
+        "filename,width,height,class,xmin,ymin,xmax,ymax\na.png,320,240,cup,140,100,180,130",
+    ],
+)
+def test_boxes_as_detectors_save_them(tmp_path, text):
+    (tmp_path / "boxes.csv").write_text(text)
+    assert read_region_table(tmp_path / "boxes.csv")[0].target == Target.from_box(140, 100, 180, 130)
+
+
+def coco_box(box, **size):
+    images, annotations = [{"id": 1, "file_name": "a.png", **size}], [{"id": 1, "image_id": 1, "bbox": box}]
+    return json.dumps({"images": images, "annotations": annotations})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.csv", "image,x,y,width,height\na.png,140,100,40,40", "corner or its centre"),
+        ("a.csv", "image,x,y\na.png,0.5,0.5", "from 0 to 1"),
+        ("a.csv", "image,xmin,ymin,xmax,ymax\na.png,0,0.2,1,0.9", "from 0 to 1"),
+        ("a.csv", "image,x,y,radius\na.png,160,120,0.2", "from 0 to 1"),
+        ("a.csv", "image,x,y,image_width,image_height\na.png,160,120,640,640", "640 x 640, but this one is 320 x 240"),
+        ("a.json", coco_box([0.4, 0.4, 0.2, 0.2]), "from 0 to 1"),
+        ("a.json", coco_box([140, 100, 40, 40], width=640, height=480), "640 x 480, but this one is 320 x 240"),
+    ],
+)
+def test_targets_that_are_not_in_the_images_pixels_name_the_cause(folder, tmp_path, capsys, name, text, cause):
+    (tmp_path / name).write_text(text)
+    assert cause in refusal(capsys, "generate", folder, "--regions", tmp_path / name, "--out", tmp_path / "out")
+
+
+def test_a_folders_photos_are_read_and_everything_else_is_listed(tmp_path):
+    (rgb, depth_m, _, _), folder = table_scene(), tmp_path / "in"
+    depth_mm, mask = (depth_m * 1000).astype(np.uint16), (depth_m < 0.65).astype(np.uint8) * 255
+    photos = dict.fromkeys(["rgb/1.png", "c/2.jpg", "a.jfif", "b.HEIC", "depth_of_field.jpg", "with_depth/c.png"], rgb)
+    photos["machine_vision.png"] = rgb[..., 0].astype(np.uint16) * 16
+    others = {"depth/1.png": depth_mm, "d/2.png": depth_mm, "holes.png": depth_mm * (mask == 0), "truth.png": mask}
+    others |= {"aligned_depth_to_color_07.png": depth_mm, "SegmentationClass/1.png": rgb, "shot_Depth.png": rgb}
+    for name, values in (photos | others).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(values).save(folder / name)
+    (folder / "metadata.yaml").write_text("place: kitchen")
+    run("generate", folder, *WHERE, "--out", tmp_path / "out")
+    assert set(by_source(tmp_path / "out")) == set(photos)
+    with (tmp_path / "out" / "skipped.csv").open() as file:
+        assert sorted(row["item"] for row in csv.DictReader(file)) == sorted([*others, "metadata.yaml"])
+
+
+def test_a_damaged_video_is_read_on_and_its_losses_are_counted(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (30, 48, 64, 3), np.uint8)
+    for name in ("damaged.mp4", "cut.avi"):
+        write_video(path := tmp_path / name, list(noise))
+        content = path.read_bytes()
+        half = len(content) // 2
+        path.write_bytes(content[:half] + (bytes(6000) + content[half + 6000 :]) * (name == "damaged.mp4"))
+        run("generate", path, "--region", 32, 24, 9, 0, "--count", 1, "--out", out := tmp_path / path.stem)
+        assert 0 < sum(skip_counts(out).values()) == 30 - len(by_source(out))
+    assert "29" in by_source(tmp_path / "damaged")
+
+
+def test_latin_1_names(folder, tmp_path):
+    name = os.fsdecode(b"caf\xe9")
+    write_video(tmp_path / "clip.avi", [table_scene()[0]] * 2)
+    video, photo = (tmp_path / "clip.avi").rename(tmp_path / f"{name}.avi"), folder / f"{name}.png"
+    (folder / "a.png").rename(photo)
+    for number, (source, count) in enumerate([(video, 2), (folder, 5), (photo, 1)]):
+        run("generate", source, *WHERE, "--out", out := tmp_path / f"{name}{number}")
+        assert [picture.read_rgb().shape for picture in read_pictures(out)] == [(240, 320, 3)] * count
+
+
+def test_many_targets_on_one_image_share_it_and_are_sampled_in_bounded_batches(folder, tmp_path, monkeypatch):
+    calls, generate_batch = [], GraspGenerator.generate_batch
+    monkeypatch.setattr(
+        GraspGenerator, "generate_batch", lambda *given: calls.append(given[1]) or generate_batch(*given)
+    )
+    rows = "".join(f"a.png,{100 + row},120,36,0\n" for row in range(70))
+    (tmp_path / "regions.csv").write_text(f"image,x,y,radius,degrees\n{rows}")
+    run("generate", folder, "--regions", tmp_path / "regions.csv", "--count", 1, "--out", tmp_path / "out")
+    assert max(map(len, calls)) <= 32
+    assert len({request.observation for requests in calls for request in requests}) == 1
+    assert [(hand.target, hand.region[0]) for hand in all_hands(tmp_path / "out")] == [
+        (2 + n, 100 + n) for n in range(70)
+    ]
+
+
+def test_a_job_resumes_from_anywhere_but_only_on_the_same_files(folder, tmp_path, monkeypatch, capsys):
+    (camera := folder / "camera.json").write_text(text := '{"fx": 300, "fy": 300, "cx": 160, "cy": 120}')
+    (folder / "notes.txt").touch()
+    run("generate", folder, *WHERE, "--out", tmp_path / "straight")
+    flags, store_images = (*WHERE, "--out", tmp_path / "out"), bulk.store_images
+
+    def interrupted(out, name, *more, **named):
+        if name.endswith("3"):
+            raise KeyboardInterrupt
+        return store_images(out, name, *more, **named)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(bulk, "store_images", interrupted)
+        assert main(list(map(str, ("generate", folder, *flags)))) == 130
+    camera.write_text(text.replace("300", "400"))
+    assert "cannot resume" in refusal(capsys, "generate", folder, *flags, "--resume")
+    camera.write_text(text)
+    (folder / "a.png").rename(folder / "z.png")
+    assert "cannot resume" in refusal(capsys, "generate", folder, *flags, "--resume")
+    (folder / "z.png").rename(folder / "a.png")
+    monkeypatch.chdir(folder / "sub")
+    run("generate", "..", *flags, "--resume")
+    np.testing.assert_allclose(*(list(by_source(tmp_path / name).values()) for name in ("out", "straight")), atol=0.01)
+    assert skip_counts(tmp_path / "out") == {"not a photo": 1}

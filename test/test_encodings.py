@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hand_grasp_gen import HandGraspError
+from hand_grasp_gen import HandGraspError, read_photo
 from hand_grasp_gen.images.encodings import ENCODINGS, decode_depth, decode_image
 from hand_grasp_gen.images.photos import encode_image
-from hand_grasp_gen.messages.conversions import camera_of
+from hand_grasp_gen.messages.observations import Received, SensorSettings, observation_of
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 ORANGE = (200, 100, 30)
@@ -79,6 +79,7 @@ def test_depth_encodings_give_the_same_metres():
         message(millimetres, "16UC1", 2, True),
         message(np.array([[0.6, 0]], np.float32), "32FC1", 1),
         SimpleNamespace(format="16UC1; compressedDepth png", data=bytes(12) + encode_image(millimetres, ".png")),
+        SimpleNamespace(format="16UC1; png compressed", data=encode_image(millimetres, ".png")),
         SimpleNamespace(format="32FC1; compressedDepth png", data=inverse),
     ):
         np.testing.assert_allclose(decode_depth(depth), [[0.6, 0]], rtol=1e-6)
@@ -95,15 +96,30 @@ def test_any_message_decodes_or_is_refused(encoding, width, height, step, data):
 
 
 def test_camera_info_honours_binning_the_region_of_interest_and_rectification():
-    roi = SimpleNamespace(x_offset=100, y_offset=40, width=400, height=200)
+    header = SimpleNamespace(frame_id="optical", stamp=SimpleNamespace(sec=1, nanosec=0))
+    roi = SimpleNamespace(x_offset=20, y_offset=40, width=400, height=200)
     k, p = [600, 0, 320, 0, 600, 240, 0, 0, 1], [500, 0, 310, 0, 0, 500, 230, 0, 0, 0, 1, 0]
     sizes = {"width": 640, "height": 480, "binning_x": 2, "binning_y": 2, "roi": roi}
-    info = SimpleNamespace(k=k, p=p, d=[0.1, 0, 0, 0, 0], distortion_model="plumb_bob", **sizes)
-    raw, rectified = camera_of(info, (200, 100)), camera_of(info, (200, 100), is_rectified=True)
-    assert (raw.matrix[:2].tolist(), raw.distortion[0]) == ([[300, 0, 110], [0, 300, 100]], 0.1)
-    assert (rectified.matrix[0].tolist(), rectified.distortion) == ([250, 0, 105], ())
-    with pytest.raises(HandGraspError, match="for 200 x 100, but the image is 640 x 480"):
-        camera_of(info, (640, 480))
+    info = SimpleNamespace(header=header, k=k, p=p, d=[0.1, 0, 0, 0, 0], distortion_model="plumb_bob", **sizes)
+
+    def seen(width, height, rectified=None):
+        image = SimpleNamespace(header=header, **vars(message(np.zeros((height, width), np.uint8), "mono8")))
+        return observation_of(Received(image), None, info, SensorSettings(rectified))
+
+    raw, rectified, other = seen(200, 100), seen(200, 100, True).camera, seen(640, 480)
+    assert (raw.camera.matrix[:2].tolist(), raw.camera.distortion[0]) == ([[300, 0, 150], [0, 300, 100]], 0.1)
+    assert raw.notes == ()  # A declared crop may have its principal point anywhere.
+    assert (rectified.matrix[0].tolist(), rectified.distortion) == ([250, 0, 145], ())
+    assert other.camera is None
+    assert "for 200 x 100, but the image is 640 x 480" in other.notes[0]
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_a_sensor_that_fills_only_the_low_bits_is_as_bright_as_any(bits, tmp_path):
+    deep = (RGB[..., 0] / 255 * (2**bits - 1)).round().astype(np.uint16)
+    np.testing.assert_array_equal(decode_image(message(deep, "mono16"))[..., 0], RGB[..., 0])
+    (tmp_path / "a.png").write_bytes(encode_image(deep, ".png"))
+    np.testing.assert_array_equal(read_photo(tmp_path / "a.png")[..., 0], RGB[..., 0])
 
 
 @pytest.mark.skipif(np.__version__ >= "2" or cv2.__version__ >= "5", reason="cv_bridge needs NumPy 1 and OpenCV 4")

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -36,7 +37,7 @@ def test_easy_targets_with_depth_beside_the_image(tmp_path, target):
     hands = all_hands(tmp_path / "out")
     assert len(hands) == 16
     assert len({hand.region[3] for hand in hands}) > 1
-    assert hands[0].scale_source == "depth"
+    assert hands[0].distance_source == "depth"
     assert np.linalg.norm(np.array(hands[0].joints_camera)[[4, 8, 12]].mean(0) - [0, 0, 0.62]) < 0.05
 
 
@@ -49,6 +50,7 @@ def test_easy_targets_with_depth_beside_the_image(tmp_path, target):
         ((PHOTO, "--region", 1, 1, 50, "inf"), "finite"),
         ((PHOTO, "--region", 900, 1, 50, 0), "outside the 600 x 400 image"),
         ((PHOTO, "--region", 9, 1, 0, 0), "positive"),
+        ((PHOTO, "--point", 0.5, 0.4), "from 0 to 1"),
         ((PHOTO,), "say where"),
         ((PHOTO, *REGION_FLAGS, "--count", 0), "--count"),
         ((PHOTO, *REGION_FLAGS, "--model", PHOTO.parent), "is not a model"),
@@ -75,15 +77,16 @@ assert main(sys.argv[1:]) == 0 and "torch" not in sys.modules
 
 
 def test_a_missing_package_names_the_interpreter_and_the_fix(monkeypatch, capsys, tmp_path):
-    monkeypatch.setitem(sys.modules, "rosbags.highlevel", None)
-    monkeypatch.delitem(sys.modules, "hand_grasp_gen.labelling.bags", raising=False)
+    monkeypatch.setitem(sys.modules, "rosbags", None)
+    for module in ("bags", "bag_files", "bag_topics"):
+        monkeypatch.delitem(sys.modules, f"hand_grasp_gen.labelling.{module}", raising=False)
     (tmp_path / "a.mcap").touch()
     line = refusal(capsys, "generate", tmp_path / "a.mcap", "--out", tmp_path / "out")
     assert sys.executable in line
     assert 'pip install ".[bags]"' in line
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tiff"])
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tiff", ".heic"])
 @pytest.mark.parametrize(
     ("orientation", "stored_as"),
     [(3, Image.Transpose.ROTATE_180), (6, Image.Transpose.ROTATE_90), (2, Image.Transpose.FLIP_LEFT_RIGHT)],
@@ -91,7 +94,7 @@ def test_a_missing_package_names_the_interpreter_and_the_fix(monkeypatch, capsys
 def test_a_turned_phone_photo_reads_as_a_viewer_shows_it(photo, tmp_path, suffix, orientation, stored_as):
     exif, path = Image.Exif(), tmp_path / f"phone{suffix}"
     exif[0x0112] = orientation
-    Image.fromarray(photo).transpose(stored_as).save(path, exif=exif)
+    Image.fromarray(photo).transpose(stored_as).save(path, exif=exif.tobytes())
     assert photo_size(path) == (600, 400)
     assert abs(read_photo(path).astype(int) - photo).mean() < 6
 
@@ -113,3 +116,10 @@ def test_deep_grey_transparency_and_cut_or_huge_files(photo, tmp_path, capsys):
     assert "truncated" in refusal(capsys, "generate", tmp_path / "cut.jpg", *REGION_FLAGS, "--out", tmp_path)
     (tmp_path / "huge.ppm").write_bytes(b"P6 13000 13000 255\n")
     assert "150 megapixels" in refusal(capsys, "generate", tmp_path / "huge.ppm", *REGION_FLAGS, "--out", tmp_path)
+
+
+def test_reading_a_photo_leaves_the_warnings_of_other_threads_alone(monkeypatch):
+    filters, open_image, meanwhile = list(warnings.filters), Image.open, []
+    monkeypatch.setattr(Image, "open", lambda *a, **k: meanwhile.append(list(warnings.filters)) or open_image(*a, **k))
+    read_photo(PHOTO)
+    assert meanwhile == [filters]

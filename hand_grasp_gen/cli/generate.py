@@ -1,7 +1,9 @@
 """`generate`."""
 
 import argparse
+import logging
 import math
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,12 +14,13 @@ from hand_grasp_gen.errors import InputError
 if TYPE_CHECKING:
     from hand_grasp_gen.geometry.camera import Camera
     from hand_grasp_gen.geometry.targets import Target
+    from hand_grasp_gen.messages.observations import SensorSettings
 
 GRASPS_FILE, PICTURE_FILE = "grasps.json", "grasps.png"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, metavar="IMAGE", help="a photo; or a folder, a video or a rosbag2")
+    parser.add_argument("source", type=Path, metavar="IMAGE", help="a photo; or a folder, a video or a bag")
     where = parser.add_argument_group(
         "where to grasp, in pixels; a bag may bring its own"
     ).add_mutually_exclusive_group()
@@ -49,11 +52,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--depth", type=Path, metavar="FILE", help="a photo's aligned depth: 16-bit mm, or .npy in metres"
     )
+    parser.add_argument(
+        "--depth-scale",
+        type=options.between(1e-9, 1e3, float),
+        metavar="METRES",
+        help="the unit of depth, such as 0.0001 for a RealSense D405; by default 0.001 for integers and 1 for floats",
+    )
+    parser.add_argument(
+        "--rectified",
+        action=argparse.BooleanOptionalAction,
+        help="the images have no lens distortion left; by default, only a topic that is named like image_rect",
+    )
     options.add_model(parser)
     options.add_out(parser, resumable=True)
     bag = parser.add_argument_group("bags; a topic is needed only if several fit")
     for role in ("image", "depth", "camera-info", "target-region"):
-        bag.add_argument(f"--{role}-topic", metavar="TOPIC", help="or none" if role == "depth" else None)
+        bag.add_argument(
+            f"--{role}-topic", metavar="TOPIC", help="or none" if role in ("depth", "camera-info") else None
+        )
+    bag.add_argument(
+        "--depth-tolerance",
+        type=options.between(0, 10, float),
+        metavar="SECONDS",
+        help="the largest gap between the stamps of an image and its depth (default 0.05)",
+    )
     bag.add_argument(
         "--continuous", action="store_true", help="use each of the bag's targets on every frame until the next"
     )
@@ -76,19 +98,30 @@ def _given_target(arguments: argparse.Namespace) -> "Target | None":
     return None
 
 
+def _sensor_settings(arguments: argparse.Namespace) -> "SensorSettings":
+    from hand_grasp_gen.messages.observations import DEPTH_TOLERANCE_S, SensorSettings
+
+    tolerance_s = DEPTH_TOLERANCE_S if arguments.depth_tolerance is None else arguments.depth_tolerance
+    return SensorSettings(arguments.rectified, arguments.depth_scale, tolerance_s)
+
+
 def run(arguments: argparse.Namespace) -> None:
     from hand_grasp_gen.images.frames import is_video
-    from hand_grasp_gen.labelling.captures import read_camera
+    from hand_grasp_gen.labelling.camera_files import read_camera
+    from hand_grasp_gen.labelling.sources import is_bag
+    from hand_grasp_gen.labelling.target_files import check_in_pixels
 
+    warnings.filterwarnings("ignore", module="PIL")  # Of odd tags, and of sizes below our own limit.
     source, target = arguments.source, _given_target(arguments)
     if not source.exists():
         raise InputError(f"{source} does not exist")
-    is_bag = source.suffix.lower() in (".mcap", ".db3") or (source / "metadata.yaml").is_file()
-    if target is None and arguments.regions is None and not is_bag:
+    if target is not None:
+        check_in_pixels(target, "the target")
+    elif arguments.regions is None and not is_bag(source):
         raise InputError("say where to grasp, with --region, --circle, --point, --box or --regions")
-    camera = read_camera(arguments.camera) if arguments.camera else None
-    if is_bag or source.is_dir() or is_video(source):
-        _run_in_bulk(arguments, target, camera, is_bag)
+    camera = read_camera(arguments.camera, bool(arguments.rectified)) if arguments.camera else None
+    if source.is_dir() or is_bag(source) or is_video(source):
+        _run_in_bulk(arguments, target, camera)
     elif target is None:
         raise InputError("--regions goes with a folder, a video or a bag; give the photo's folder")
     else:
@@ -97,58 +130,71 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _run_on_photo(arguments: argparse.Namespace, target: "Target", camera: "Camera | None") -> None:
     from hand_grasp_gen.datasets.coco import coco_document
-    from hand_grasp_gen.datasets.records import Picture, camera_fields, hands_of
+    from hand_grasp_gen.datasets.records import Picture, hands_of, observation_fields
     from hand_grasp_gen.files import all_or_none, refuse_existing, write_json
     from hand_grasp_gen.grasping.request import Request
     from hand_grasp_gen.images.photos import write_image
-    from hand_grasp_gen.labelling.captures import read_exposure
+    from hand_grasp_gen.labelling.folders import read_observation
     from hand_grasp_gen.rendering.grasp_pictures import grasps_picture
 
     json_path, picture_path = arguments.out / GRASPS_FILE, arguments.out / PICTURE_FILE
     refuse_existing(json_path, picture_path)
-    shot = read_exposure(arguments.source, camera, arguments.depth)
-    request = Request(shot.rgb, target, arguments.count, arguments.seed, arguments.side, shot.camera, shot.depth_m)
+    seen = read_observation(arguments.source, camera, _sensor_settings(arguments), arguments.depth)
+    request = Request(seen, target, arguments.count, arguments.seed, arguments.side, min_score=arguments.min_score)
     generator = options.load_generator(arguments)
     grasps = generator.generate_batch([request])[0]
-    grasps = grasps[grasps.scores >= arguments.min_score]
-    hands, (width, height) = hands_of(grasps, seed=arguments.seed, model=generator.model_id), grasps.image_size_px
-    path = str(arguments.source.resolve())
-    picture = Picture(file_name=path, width=width, height=height, hands=hands, **camera_fields(shot.camera))
+    hands = hands_of(grasps, seed=arguments.seed, model=generator.model_id)
+    picture = Picture(file_name=str(arguments.source.resolve()), hands=hands, **observation_fields(seen, grasps.notes))
     with all_or_none(json_path, picture_path):
         write_json(json_path, coco_document([picture]))
-        write_image(picture_path, grasps_picture(shot.rgb, grasps))
+        write_image(picture_path, grasps_picture(seen.rgb, grasps))
+    for note in grasps.notes:
+        logging.getLogger(__name__).warning("note: %s", note)
     print(f"{len(grasps)} grasps are in {json_path}\nthe picture is {picture_path}")
 
 
-def _run_in_bulk(arguments: argparse.Namespace, target: "Target | None", camera: "Camera | None", is_bag: bool) -> None:
+def _run_in_bulk(arguments: argparse.Namespace, target: "Target | None", camera: "Camera | None") -> None:
+    from hand_grasp_gen.datasets.skips import Skips
     from hand_grasp_gen.datasets.splits import name_hash
     from hand_grasp_gen.labelling.bulk import BulkSettings, generate_in_bulk
-    from hand_grasp_gen.labelling.captures import Capture, Targets, folder_captures, video_captures
+    from hand_grasp_gen.labelling.captures import Capture, Targets, video_captures
+    from hand_grasp_gen.labelling.folders import folder_captures
     from hand_grasp_gen.labelling.region_table import NamedTarget
+    from hand_grasp_gen.labelling.sources import is_bag
     from hand_grasp_gen.labelling.target_files import read_targets
 
-    source = arguments.source
+    source, sensor = arguments.source, _sensor_settings(arguments)
     if arguments.depth:
         raise InputError("--depth is for one photo; in a folder, put NAME_depth.png beside each image")
     if source.is_dir() and arguments.out.resolve().is_relative_to(source.resolve()):
         raise InputError("--out must lie outside the folder of images, or its pictures would be taken for input")
     by_image = read_targets(arguments.regions) if arguments.regions else None
-    targets = Targets([] if target is None else [NamedTarget("", target, None, 0)], by_image)
+    targets, left_out = Targets([] if target is None else [NamedTarget("", target, None, 0)], by_image), Skips()
     captures: Iterable[Capture]
-    if is_bag:
-        from hand_grasp_gen.labelling.bags import Topics, bag_captures
+    if is_bag(source):
+        from hand_grasp_gen.labelling.bag_topics import Topics
+        from hand_grasp_gen.labelling.bags import bag_captures
 
         topics = Topics(
             arguments.image_topic, arguments.depth_topic, arguments.camera_info_topic, arguments.target_region_topic
         )
-        captures = bag_captures(source, targets, camera, topics, arguments.continuous)
+        captures = bag_captures(source, targets, arguments.camera, sensor, topics, arguments.continuous)
+    elif source.is_dir():
+        captures, left_out = folder_captures(source, targets, camera, sensor)
     else:
-        captures = (folder_captures if source.is_dir() else video_captures)(source, targets, camera)
+        captures = video_captures(source, targets, camera)
     # A job counts its progress in images, so it can only resume on the same list of them.
     listing = [(capture.name, capture.targets) for capture in captures] if isinstance(captures, list) else by_image
+    elsewhere = [source / name for name in by_image or () if name.startswith(("/", ".."))]
     generator = options.load_generator(arguments, threads=1)
-    writer = options.open_writer(arguments, model=generator.model_id, checksum_of_images_and_regions=name_hash(listing))
-    generate_in_bulk(
-        generator, captures, BulkSettings(arguments.count, arguments.seed, arguments.side, arguments.min_score), writer
+    writer = options.open_writer(
+        arguments,
+        model=generator.model_id,
+        images_elsewhere=elsewhere,
+        checksum_of_images_and_regions=name_hash(listing),
     )
+    if not writer.progress.units:
+        writer.skips.merge(left_out)
+    settings = BulkSettings(arguments.count, arguments.seed, arguments.side, arguments.min_score)
+    generate_in_bulk(generator, captures, settings, writer)
     options.print_summary(writer)

@@ -1,5 +1,7 @@
 """The entries of a data set: a picture and the hands on it. docs/data.md describes every field."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,8 +14,9 @@ from hand_grasp_gen.geometry.plausibility import check_joint_order, check_metric
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import HAND, JOINT_COUNT, Side
 from hand_grasp_gen.grasping.grasps import Grasps
-from hand_grasp_gen.grasping.placing import DistanceSource
+from hand_grasp_gen.grasping.placing import DistanceSource, MetricHands
 from hand_grasp_gen.images.photos import read_depth, read_mask, read_photo
+from hand_grasp_gen.scene.observation import Observation
 
 _SPLIT_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
 CHECKED_HANDS = 500
@@ -53,10 +56,22 @@ def _triples(values: Any) -> Any:
 
 Id = Annotated[int | str | None, BeforeValidator(_whole_id)]
 _PER_JOINT = Field(min_length=JOINT_COUNT, max_length=JOINT_COUNT)
+_Joints = Annotated[list[tuple[float, float, float]], _PER_JOINT]
+
+
+@dataclass(frozen=True)
+class _Metric:
+    """Marks the field of `Hand` that stores an array of `MetricHands`. Every stored form follows these marks."""
+
+    array: str
+    unknown: Any
+    """What an exported array holds for a hand without it."""
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, ser_json_inf_nan="constants")
+    model_config = ConfigDict(
+        coerce_numbers_to_str=True, ser_json_inf_nan="constants", validate_by_name=True, serialize_by_alias=True
+    )
 
 
 class Hand(_Record):
@@ -68,14 +83,39 @@ class Hand(_Record):
     sequence: str | None = None
     object: str | None = None
     group: str | None = None
-    joints_camera: Annotated[list[tuple[float, float, float]], _PER_JOINT] | None = None
+    joints_camera: Annotated[_Joints | None, _Metric("joints_m", np.full((JOINT_COUNT, 3), np.nan, np.float32))] = None
     relative_depths: Annotated[list[float], _PER_JOINT] | None = None
     score: float | None = None
     seed: int | None = None
     model: str | None = None
     target: Id = None
-    scale_source: DistanceSource | None = None
-    through_table: bool | None = None
+    distance_source: Annotated[DistanceSource | None, _Metric("distance_sources", ""), Field(alias="scale_source")] = (
+        None
+    )
+    through_table: Annotated[bool | None, _Metric("through_table", False)] = None
+
+    @property
+    def scale_source(self) -> DistanceSource | None:
+        """Under its stored name."""
+        return self.distance_source
+
+    def metric_row(self) -> dict[str, np.ndarray]:
+        """The metric fields under their stored names, as one row of exported arrays."""
+        row = {}
+        for name, mark in _METRIC_FIELDS.items():
+            value, dtype = getattr(self, name), getattr(mark.unknown, "dtype", None)
+            row[Hand.model_fields[name].alias or name] = np.array(mark.unknown if value is None else value, dtype)
+        return row
+
+    def as_metric(self) -> MetricHands | None:
+        """As the metric part of one grasp. A data set's own 3D labels were measured."""
+        if self.joints_camera is None:
+            return None
+        values = {name: getattr(self, name) for name in _METRIC_FIELDS}
+        values["distance_source"] = self.distance_source or "depth"
+        return MetricHands(
+            **{m.array: np.array([m.unknown if values[n] is None else values[n]]) for n, m in _METRIC_FIELDS.items()}
+        )
 
     @property
     def keypoints_px(self) -> np.ndarray:
@@ -109,6 +149,11 @@ class Hand(_Record):
         return Region(*self.region) if self.region else Region.from_keypoints(self.filled_keypoints_px)
 
 
+_METRIC_FIELDS = {
+    name: mark for name, field in Hand.model_fields.items() for mark in field.metadata if isinstance(mark, _Metric)
+}
+
+
 class Picture(_Record):
     """In memory its paths can be opened as they are; in a file they are relative to that file's folder."""
 
@@ -125,6 +170,7 @@ class Picture(_Record):
     stamp_ns: int | None = None
     frame_id: str | None = None
     hand_removal: str | None = None
+    notes: list[str] | None = None
     hands: list[Hand] = []
 
     @property
@@ -182,6 +228,12 @@ def camera_fields(camera: Camera | None) -> dict[str, Any]:
     return {"intrinsics": intrinsics, "distortion": distortion, "fisheye": camera.is_fisheye or None}
 
 
+def observation_fields(seen: Observation, notes: Iterable[str]) -> dict[str, Any]:
+    """All but the files of an observation, and the notes of its results, as the fields of a `Picture`."""
+    moment = {"stamp_ns": seen.stamp_ns, "frame_id": seen.frame_id, "notes": list(notes) or None}
+    return {"width": seen.size_px[0], "height": seen.size_px[1]} | camera_fields(seen.camera) | moment
+
+
 def coco_keypoints(keypoints_px: np.ndarray) -> list[Any]:
     """(..., 21, 2) pixels as COCO's lists of x, y, 2."""
     triples = np.concatenate([keypoints_px.astype(float).round(4), np.full((*keypoints_px.shape[:-1], 1), 2)], axis=-1)
@@ -198,8 +250,8 @@ def hands_of(grasps: Grasps, **shared_fields: Any) -> list[Hand]:
     if grasps.relative_depths is not None:
         columns["relative_depths"] = grasps.relative_depths.round(5).tolist()
     if grasps.metric is not None:
-        columns["joints_camera"] = grasps.metric.joints_m.round(6).tolist()
-        columns["scale_source"] = grasps.metric.distance_sources.tolist()
-        columns["through_table"] = grasps.metric.through_table.tolist()
+        for name, mark in _METRIC_FIELDS.items():
+            values = getattr(grasps.metric, mark.array)
+            columns[name] = (values.astype(float).round(6) if values.dtype.kind == "f" else values).tolist()
     rows = zip(*columns.values(), strict=True)
     return [Hand(side=grasps.side, **shared_fields, **dict(zip(columns, row, strict=True))) for row in rows]

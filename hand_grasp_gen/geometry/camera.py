@@ -9,6 +9,8 @@ import numpy as np
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.skeleton import WRIST
 
+FISHEYE_MODELS = ("equidistant", "fisheye")
+"""As ROS names them."""
 _DISTORTION_LENGTHS = (0, 4, 5, 8, 12, 14)
 _UNDISTORT_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 40, 1e-3)
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from hand_grasp_gen.errors import ImageError, unknown_name
-from hand_grasp_gen.images.photos import check_image_size, decode_photo, depth_in_metres
+from hand_grasp_gen.images.photos import check_image_size, decode_photo, depth_in_metres, in_8_bits
 
 # Channels, and OpenCV's conversion to RGB. Its Bayer names start one pixel further in than ROS's.
 _LAYOUTS = {
@@ -67,7 +67,7 @@ def decode_image(message: Any) -> np.ndarray:
         value_type, channels, conversion = _PACKED[encoding]
         values = _rows(message, value_type, channels, height)
         if value_type == "u2":
-            values = cv2.convertScaleAbs(values, alpha=255 / 65535)
+            values = in_8_bits(values)
         return values if conversion is None else cv2.cvtColor(values, conversion)
     except cv2.error as cause:
         raise ImageError(f"a {encoding} image cannot be {width} x {height}; its sides must be even") from cause

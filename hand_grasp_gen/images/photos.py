@@ -1,6 +1,6 @@
 """Picture files to RGB arrays and back."""
 
-import warnings
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,13 +8,19 @@ from typing import IO
 
 import cv2
 import numpy as np
+import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError, features
 
 from hand_grasp_gen.errors import ImageError
 from hand_grasp_gen.files import read_array, write_bytes
 
-PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm", ".avif", ".heic")
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", *["AVIF"] * ("avif" in features.modules))
+pillow_heif.register_heif_opener()
+
+PHOTO_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm"),
+    *(".avif", ".heic", ".heif", ".hif"),
+)
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", *["AVIF"] * ("avif" in features.modules), "HEIF")
 MAX_IMAGE_PIXELS = 150_000_000
 MAX_IMAGE_SIDE_PX = 32_000  # OpenCV's warps index with 16 bits.
 
@@ -28,23 +34,23 @@ def check_image_size(width: int, height: int, source: object = "the image") -> N
 
 
 @contextmanager
-def _opened(source: Path | IO[bytes], name: object = None) -> Iterator[Image.Image]:
+def opened_picture(source: Path | IO[bytes], name: object = None) -> Iterator[Image.Image]:
     path = name or source
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(source, formats=_FORMATS) as stored:
+        with Image.open(source, formats=_FORMATS) as stored:
             check_image_size(*stored.size, path)
             yield stored
     except ImageError:
         raise
     except UnidentifiedImageError as cause:
         raise ImageError(f"{path} is not an image in a known format ({', '.join(_FORMATS)})") from cause
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as cause:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as cause:
         raise ImageError(f"cannot read {path}: {getattr(cause, 'strerror', None) or cause}") from cause
 
 
 def photo_size(path: Path) -> tuple[int, int]:
     """The width and height that a viewer shows, without decoding the pixels."""
-    with _opened(path) as stored:
+    with opened_picture(path) as stored:
         return stored.size[::-1] if _orientation(stored) > 4 and stored.format != "TIFF" else stored.size
 
 
@@ -54,7 +60,7 @@ def _orientation(stored: Image.Image) -> int:
 
 def is_plain_photo(path: Path) -> bool:
     """Whether every program reads this file as `read_photo` does, so that it can be passed on as it is."""
-    with _opened(path) as stored:
+    with opened_picture(path) as stored:
         is_plain = stored.format in ("JPEG", "PNG") and stored.mode == "RGB" and not stored.has_transparency_data
         return is_plain and _orientation(stored) <= 1 and path.suffix.lower() in (".jpg", ".jpeg", ".png")
 
@@ -64,12 +70,24 @@ def read_photo(path: str | Path) -> np.ndarray:
     return decode_photo(Path(path))
 
 
+def is_deep_grey(stored: Image.Image) -> bool:
+    return stored.mode.startswith(("I", "F"))
+
+
+def in_8_bits(values: np.ndarray, bits: int | None = None) -> np.ndarray:
+    """Sensors of 10, 12 or 14 bits often fill only the low bits of 16, so the fewest that hold the values count."""
+    colours = np.atleast_3d(values)[..., :3]
+    bits = bits or max(2 * math.ceil(int(colours.max()).bit_length() / 2), 8)
+    return cv2.convertScaleAbs(values, alpha=255 / (2**bits - 1))
+
+
 def decode_photo(source: Path | IO[bytes], name: object = None) -> np.ndarray:
-    with _opened(source, name) as stored:
+    with opened_picture(source, name) as stored:
         ImageOps.exif_transpose(stored, in_place=True)
-        if stored.mode.startswith(("I", "F")):  # Deep grey, which `convert` would clip.
-            grey = np.asarray(stored) * (255 if stored.mode == "F" else 1 / 257)
-            return np.repeat(np.nan_to_num(grey).round().clip(0, 255).astype(np.uint8)[..., None], 3, axis=2)
+        if is_deep_grey(stored):  # `convert` would clip it.
+            grey = np.nan_to_num(np.asarray(stored)) * (65535 if stored.mode == "F" else 1)
+            deep = grey.clip(0, 65535).astype(np.uint16)
+            return cv2.cvtColor(in_8_bits(deep, 16 if stored.mode == "F" else None), cv2.COLOR_GRAY2RGB)
         if stored.has_transparency_data:
             white = Image.new("RGBA", stored.size, "white")
             return np.array(Image.alpha_composite(white, stored.convert("RGBA")).convert("RGB"))
@@ -78,7 +96,7 @@ def decode_photo(source: Path | IO[bytes], name: object = None) -> np.ndarray:
 
 def read_mask(path: Path) -> np.ndarray:
     """(H, W) uint8: 255 wherever the file is not black."""
-    with _opened(path) as stored:
+    with opened_picture(path) as stored:
         values = np.asarray(stored if len(stored.getbands()) == 1 else stored.convert("RGB").convert("L"))
         return (values > (127 if stored.format == "JPEG" else 0)).astype(np.uint8) * 255
 
@@ -93,7 +111,7 @@ def read_depth(path: Path, metres_per_unit: float | None = None) -> np.ndarray:
     if path.suffix.lower() == ".npy":
         values = read_array(path)
     else:
-        with _opened(path) as stored:
+        with opened_picture(path) as stored:
             values = np.asarray(stored)
     if values.ndim != 2 or values.dtype.itemsize < 2 or values.dtype.kind not in "uif":
         raise ImageError(f"{path} is not a depth image: that has one channel, of 16-bit millimetres or float metres")

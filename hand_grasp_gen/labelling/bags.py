@@ -1,160 +1,116 @@
-"""Reading a rosbag2, mcap or sqlite3, without ROS."""
+"""The captures of a bag: each image with its depth, its intrinsics and its targets."""
 
 import bisect
-import logging
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rosbags.highlevel import AnyReader
-
-from hand_grasp_gen.errors import HandGraspError, InputError, unknown_name
-from hand_grasp_gen.geometry.camera import Camera
-from hand_grasp_gen.images.encodings import decode_image
-from hand_grasp_gen.labelling.captures import Capture, Exposure, Targets
+from hand_grasp_gen.errors import InputError
+from hand_grasp_gen.labelling.bag_files import Bag, check_completeness, open_bag
+from hand_grasp_gen.labelling.bag_topics import Topics, resolved_topics
+from hand_grasp_gen.labelling.camera_files import read_camera
+from hand_grasp_gen.labelling.captures import UNUSABLE_TARGET, Capture, Targets
 from hand_grasp_gen.labelling.region_table import NamedTarget
-from hand_grasp_gen.messages.conversions import aligned_depth_m, camera_of, stamp_ns, target_of
-from hand_grasp_gen.messages.typestore import typestore
+from hand_grasp_gen.messages.conversions import stamp_ns, target_of
+from hand_grasp_gen.messages.observations import (
+    Received,
+    SensorSettings,
+    is_depth_settled,
+    is_same_frame,
+    nearest_depth,
+    observation_of,
+)
+from hand_grasp_gen.scene.observation import Observation
 
-_IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
-_DEPTH_TOLERANCE_NS = 20_000_000
-_DEPTH_WINDOW_NS = 300_000_000
+_DEPTH_WAIT_NS = 2 * 10**9
 _MAX_HELD_DEPTHS = 64
-
-
-@dataclass(frozen=True)
-class Topics:
-    """None picks the only topic that fits."""
-
-    image: str | None = None
-    depth: str | None = None
-    camera_info: str | None = None
-    target_region: str | None = None
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    try:
-        with AnyReader([path], default_typestore=typestore()) as reader:
-            yield reader
-    except HandGraspError:
-        raise
-    except Exception as cause:  # Each storage format fails in its own way.
-        raise InputError(f"cannot read the bag {path}: {cause}") from cause
-
-
-def _chosen(role: str, given: str | None, fitting: list[str], preferred: list[str]) -> str | None:
-    if given is not None:
-        if (name := "/" + given.lstrip("/")) not in fitting and given not in fitting:
-            raise InputError(unknown_name(f"{role} topic", given, fitting))
-        return given if given in fitting else name
-    if len(preferred) > 1:
-        raise InputError(f"the bag has several {role} topics; pick one with --{role}-topic: {', '.join(preferred)}")
-    return preferred[0] if preferred else None
-
-
-def _resolved(reader: Any, given: Topics) -> Topics:
-    def of_type(*types: str) -> list[str]:
-        return sorted({each.topic for each in reader.connections if each.msgtype in types and each.msgcount})
-
-    pictures, infos = of_type(*_IMAGE_TYPES), of_type("sensor_msgs/msg/CameraInfo")
-    depths = [topic for topic in pictures if "depth" in topic.lower()]
-    colours = [topic for topic in pictures if topic not in depths and not topic.endswith("/overlay")]
-    if (image := _chosen("image", given.image, pictures, colours)) is None:
-        raise InputError(f"the bag has no colour image topic; it has {', '.join(reader.topics) or 'no topics'}")
-    beside_image = [topic for topic in infos if image.startswith(topic.rpartition("/")[0] + "/")]
-    regions = of_type("hand_grasp_gen_msgs/msg/TargetRegion")
-    return Topics(
-        image,
-        None
-        if given.depth == "none"
-        else _chosen("depth", given.depth, pictures, [t for t in depths if "aligned" in t] or depths),
-        _chosen("camera-info", given.camera_info, infos, sorted(beside_image, key=len)[-1:] or infos),
-        _chosen("target-region", given.target_region, regions, regions),
-    )
-
-
-def _messages(reader: Any, topic: str | None) -> Iterator[tuple[int, Any]]:
-    """Each message's time in the bag, and a function that deserialises it."""
-    connections = [each for each in reader.connections if each.topic == topic]
-    for connection, time_ns, data in reader.messages(connections) if connections else []:
-        yield time_ns, partial(_deserialised, reader, data, connection)
-
-
-def _deserialised(reader: Any, data: bytes, connection: Any) -> Any:
-    try:
-        return reader.deserialize(data, connection.msgtype)
-    except Exception as cause:  # As above.
-        raise InputError(f"a message on {connection.topic} is damaged: {cause}") from cause
 
 
 class _Companion:
     """Another topic, read in step with the images through a reader of its own."""
 
-    def __init__(self, reader: Any, topic: str | None) -> None:
-        self._messages, self._held = _messages(reader, topic), deque[tuple[int, Any]](maxlen=_MAX_HELD_DEPTHS)
+    def __init__(self, bag: Bag, topic: str | None, history: int) -> None:
+        self._messages = (Received(message, time_ns) for time_ns, message in bag.sound_messages(topic))
+        self._held = deque[Received](maxlen=history)
 
-    def near(self, time_ns: int, window_ns: int) -> list[Any]:
-        """The messages within the window, with one before it and one after it."""
-        while (not self._held or self._held[-1][0] <= time_ns + window_ns) and (entry := next(self._messages, None)):
-            self._held.append(entry)
-        while len(self._held) > 1 and self._held[1][0] <= time_ns - window_ns:
-            self._held.popleft()
-        return [read() for _, read in self._held]
-
-
-def _exposure(
-    read: Any, time_ns: int, depths: _Companion, infos: _Companion, camera: Camera | None, fields: dict[str, Any]
-) -> Exposure:
-    image = read()
-    fields |= {"stamp_ns": stamp_ns(image), "frame_id": image.header.frame_id}
-    rgb = decode_image(image)
-    size_px = (rgb.shape[1], rgb.shape[0])
-    camera = camera or next((camera_of(info, size_px) for info in infos.near(time_ns, 0)), None)
-    gaps_ns = [(abs(stamp_ns(depth) - stamp_ns(image)), depth) for depth in depths.near(time_ns, _DEPTH_WINDOW_NS)]
-    gap_ns, depth = min(gaps_ns, key=lambda pair: pair[0], default=(0, None))
-    has_depth = camera is not None and depth is not None and gap_ns <= _DEPTH_TOLERANCE_NS
-    return Exposure(rgb, camera, aligned_depth_m(depth, image, size_px) if has_depth else None)
+    def until(self, is_enough: Callable[[Received], bool]) -> deque[Received]:
+        """The last messages up to one that is enough."""
+        while not (self._held and is_enough(self._held[-1])) and (received := next(self._messages, None)):
+            self._held.append(received)
+        return self._held
 
 
-def _own_targets(reader: Any, topics: Topics, continuous: bool) -> dict[str, list[NamedTarget]]:
-    """As the node would: a target meets the newest frame, or with `continuous` every frame until the next target."""
-    frame_times_ns = [time_ns for time_ns, _ in _messages(reader, topics.image)]
-    regions = [(time_ns, read()) for time_ns, read in _messages(reader, topics.target_region)]
-    firsts = [max(bisect.bisect_right(frame_times_ns, time_ns) - 1, 0) for time_ns, _ in regions]
+def _depth_for(image: Received, depths: _Companion) -> Received | None:
+    def is_enough(depth: Received) -> bool:
+        waited_ns = depth.arrival_ns - image.arrival_ns
+        return waited_ns > _DEPTH_WAIT_NS or (waited_ns >= 0 and is_depth_settled(image, [depth]))
+
+    return nearest_depth(image, depths.until(is_enough))
+
+
+def _camera_info_for(image: Received, infos: _Companion) -> Any:
+    """The one with the image's stamp; else the last before it, which may be latched; else the first."""
+    held = infos.until(lambda info: info.arrival_ns > image.arrival_ns)
+    own = [info for info in held if stamp_ns(info.message) == stamp_ns(image.message)]
+    return (own or held)[0].message if held else None
+
+
+def _own_targets(bag: Bag, topics: Topics, continuous: bool) -> tuple[Targets, list[Capture]]:
+    """As the node would: a target meets the frame with its stamp or else the newest, and with `continuous` every frame
+    until the next target. The captures stand for the targets that cannot be used."""
+    frame_times_ns, frame_of_stamp, image = [], {}, None
+    for frame, (time_ns, read) in enumerate(bag.messages(topics.image)):
+        frame_times_ns.append(time_ns)
+        with suppress(InputError):  # It is counted when its turn comes.
+            frame_of_stamp[stamp_ns(image := read())] = frame
+    frame_of_stamp.pop(0, None)
+    regions = list(bag.sound_messages(topics.target_region))
     afters = [*(bisect.bisect_right(frame_times_ns, time_ns) for time_ns, _ in regions[1:]), len(frame_times_ns)]
-    by_frame: dict[str, list[NamedTarget]] = {}
-    for number, ((_, region), first, after) in enumerate(zip(regions, firsts, afters, strict=False)):
+    by_frame, unusable = defaultdict(list), []
+    for number, ((time_ns, region), after) in enumerate(zip(regions, afters, strict=False)):
         if region.clear:
             continue
         try:
+            if not is_same_frame(region, image):
+                raise InputError(f"it is for the frame {region.header.frame_id!r}, which is not the image's")
             target, side = target_of(region)
         except InputError as error:
-            logging.getLogger(__name__).warning("message %d on %s is left out: %s", number, topics.target_region, error)
+            unusable.append(Capture.skipped(UNUSABLE_TARGET, f"message {number} on {topics.target_region}: {error}"))
             continue
+        first = frame_of_stamp.get(stamp_ns(region), max(bisect.bisect_right(frame_times_ns, time_ns) - 1, 0))
         for frame in range(first, max(after, first + 1) if continuous else first + 1):
-            by_frame.setdefault(str(frame), []).append(NamedTarget(str(frame), target, side, number))
-    return by_frame
+            by_frame[str(frame)].append(NamedTarget(str(frame), target, side, number))
+    return Targets([], by_frame), unusable
 
 
 def bag_captures(
-    path: Path, targets: Targets, camera: Camera | None, given: Topics, continuous: bool
+    path: Path, targets: Targets, camera_file: Path | None, settings: SensorSettings, given: Topics, continuous: bool
 ) -> Iterator[Capture]:
-    with _opened(path) as reader, _opened(path) as depth_reader, _opened(path) as info_reader:
-        topics = _resolved(reader, given)
+    check_completeness(path)
+    with open_bag(path) as bag, open_bag(path) as depth_bag, open_bag(path) as info_bag:
+        topics, unusable = resolved_topics(bag, given), list[Capture]()
         if not targets.shared and targets.by_image is None:
             if topics.target_region is None:
                 raise InputError("the bag has no target_region topic; give --region, --point, --box or --regions")
-            targets = Targets([], _own_targets(reader, topics, continuous))
-        depths, infos = _Companion(depth_reader, topics.depth), _Companion(info_reader, topics.camera_info)
+            targets, unusable = _own_targets(bag, topics, continuous)
+        image_topic = topics.image or ""
+        camera = read_camera(camera_file, settings.is_rectified(image_topic)) if camera_file else None
+        depths, infos = (
+            _Companion(depth_bag, topics.depth, _MAX_HELD_DEPTHS),
+            _Companion(info_bag, topics.camera_info, 2),
+        )
 
-        def frames() -> Iterator[tuple[int, Any, dict[str, Any]]]:
-            for number, (time_ns, read) in enumerate(_messages(reader, topics.image)):
-                fields: dict[str, Any] = {}
-                yield number, partial(_exposure, read, time_ns, depths, infos, camera, fields), fields
+        def observation(read: Callable[[], Any], time_ns: int) -> Observation:
+            image = Received(read(), time_ns)
+            depth, info = _depth_for(image, depths), _camera_info_for(image, infos)
+            seen = observation_of(image, depth, info, settings, image_topic, camera=camera)
+            if camera is not None and seen.camera is None:
+                raise InputError(f"{camera_file}: {'; '.join(seen.notes)}")
+            return seen
 
-        yield from targets.numbered(frames())
+        frames = enumerate(bag.messages(topics.image))
+        yield from targets.numbered((number, partial(observation, read, time_ns)) for number, (time_ns, read) in frames)
+        yield from unusable

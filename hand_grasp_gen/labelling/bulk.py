@@ -1,29 +1,34 @@
 """Grasps for many pictures, in batches, into a data set."""
 
 import hashlib
-from collections import deque
+import logging
+import re
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from pathlib import Path
 
 from tqdm import tqdm
 
 from hand_grasp_gen.datasets.jobs import write_contact_sheet
-from hand_grasp_gen.datasets.records import Picture, camera_fields, hands_of
+from hand_grasp_gen.datasets.records import Picture, hands_of, observation_fields
 from hand_grasp_gen.datasets.writer import DatasetWriter, Outcome, store_images
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.skeleton import Side
 from hand_grasp_gen.grasping.generator import GraspGenerator
 from hand_grasp_gen.grasping.grasps import Grasps
 from hand_grasp_gen.grasping.request import Request
-from hand_grasp_gen.labelling.captures import Capture, Exposure
+from hand_grasp_gen.labelling.captures import UNUSABLE_IMAGE, UNUSABLE_TARGET, Capture, SkippedError
 from hand_grasp_gen.labelling.region_table import NamedTarget
 from hand_grasp_gen.models.devices import usable_cores
+from hand_grasp_gen.scene.observation import Observation
 
 _MAX_BATCH_REQUESTS, _MAX_BATCH_HANDS, _MAX_BATCH_BYTES = 32, 4096, 2**25
 _MAX_SAMPLING_THREADS = 8
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,10 @@ class BulkSettings:
     side: Side = "right"
     """For targets that name none."""
     min_score: float = 0.0
+
+    @property
+    def requests_per_batch(self) -> int:
+        return min(_MAX_BATCH_REQUESTS, -(-_MAX_BATCH_HANDS // self.count))
 
 
 def sample_seed(job_seed: int, name: str, target: NamedTarget) -> int:
@@ -44,40 +53,65 @@ def sample_seed(job_seed: int, name: str, target: NamedTarget) -> int:
 @dataclass
 class _Pending:
     capture: Capture
-    exposure: Exposure | None = None
+    observation: Observation | None = None
     requests: list[tuple[NamedTarget, Request]] = field(default_factory=list)
     outcome: Outcome = field(default_factory=Outcome)
 
 
+class _NoteLog:
+    """Logs a note when it first comes, and its count at the end. Notes that differ only in numbers are one."""
+
+    def __init__(self) -> None:
+        self._counts, self._firsts = Counter[str](), dict[str, str]()
+
+    def add(self, name: str, notes: Iterable[str]) -> None:
+        for note in notes:
+            self._counts[kind := re.sub(r"\d[\d.e+-]*", "", note)] += 1
+            if kind not in self._firsts:
+                self._firsts[kind] = note
+                _log.warning("note on image %s: %s", name, note)
+
+    def summarise(self) -> None:
+        for kind, count in self._counts.items():
+            if count > 1:
+                _log.warning("noted %d times: %s", count, self._firsts[kind])
+
+
 def _pending(capture: Capture, settings: BulkSettings) -> _Pending:
+    pending = _Pending(capture)
     try:
-        pending = _Pending(capture, shot := capture.read())
+        pending.observation = seen = capture.read()
     except InputError as error:
-        return _Pending(capture, outcome=Outcome.skipped("unusable image", error))
+        reason, count = (error.reason, error.count) if isinstance(error, SkippedError) else (UNUSABLE_IMAGE, 1)
+        is_named = capture.original is not None or not capture.name
+        pending.outcome.skips.add(reason, error if is_named else f"frame {capture.name}: {error}", count)
+        return pending
     for target in capture.targets:
         seed, side = sample_seed(settings.seed, capture.name, target), target.side or settings.side
         try:
-            request = Request(shot.rgb, target.target, settings.count, seed, side, shot.camera, shot.depth_m)
+            target.check_image_size(seen.size_px)
+            request = Request(seen, target.target, settings.count, seed, side, min_score=settings.min_score)
             pending.requests.append((target, request))
         except InputError as error:
-            pending.outcome.skips.add("unusable target", f"{capture.name}: {error}")
+            pending.outcome.skips.add(UNUSABLE_TARGET, f"{capture.name}: {error}")
     return pending
 
 
 def _finished(
-    pending: _Pending, results: list[Grasps], model_id: str, min_score: float, writer: DatasetWriter
+    pending: _Pending, results: Iterator[Grasps], model_id: str, folder: Path, number: int, note_log: _NoteLog
 ) -> Outcome:
-    hands, outcome, name = [], pending.outcome, pending.capture.name
-    for (target, request), grasps in zip(pending.requests, results, strict=True):
-        kept = grasps[grasps.scores >= min_score] if min_score else grasps
-        hands += hands_of(kept, seed=request.seed, model=model_id, target=target.id)
-        if len(kept) < len(grasps):
-            outcome.skips.add("grasp below --min-score", name, len(grasps) - len(kept))
-    if hands and (shot := pending.exposure):
-        number = writer.progress.units
-        files = store_images(writer.folder, f"{number // 1000:04d}/{number:07d}", shot.rgb, original=shot.original)
-        fields: dict[str, Any] = files | camera_fields(shot.camera) | pending.capture.fields
-        outcome.pictures.append(Picture(**fields, source=name, hands=hands))
+    """Takes the capture's own `results`, which come next."""
+    hands, notes, outcome, capture = [], dict[str, None](), pending.outcome, pending.capture
+    for (target, request), grasps in zip(pending.requests, results, strict=False):
+        hands += hands_of(grasps, seed=request.seed, model=model_id, target=target.id)
+        notes |= dict.fromkeys(grasps.notes)
+        if len(grasps) < request.count:
+            outcome.skips.add("grasp below --min-score", capture.name, request.count - len(grasps))
+    note_log.add(capture.name, notes)
+    if hands and (seen := pending.observation):
+        name = f"{number // 1000:04d}/{number:07d}"
+        files = store_images(folder, name, seen.rgb, depth_m=seen.depth_m, original=capture.original)
+        outcome.pictures.append(Picture(**files | observation_fields(seen, notes), source=capture.name, hands=hands))
     return outcome
 
 
@@ -86,9 +120,8 @@ def _batches(captures: Iterable[Capture], settings: BulkSettings) -> Iterator[li
     for capture in captures:
         batch.append(_pending(capture, settings))
         request_count = sum(len(pending.requests) for pending in batch)
-        held_bytes = sum(pending.exposure.rgb.nbytes for pending in batch if pending.exposure)
-        is_full = max(request_count, len(batch)) >= _MAX_BATCH_REQUESTS or held_bytes >= _MAX_BATCH_BYTES
-        if is_full or request_count * settings.count >= _MAX_BATCH_HANDS:
+        held_bytes = sum(pending.observation.rgb.nbytes for pending in batch if pending.observation)
+        if max(request_count, len(batch)) >= settings.requests_per_batch or held_bytes >= _MAX_BATCH_BYTES:
             yield batch
             batch = []
     yield batch
@@ -102,23 +135,29 @@ def generate_in_bulk(
     On a CPU, it is fastest with a generator that was loaded with `threads=1`.
     """
     thread_count = min(usable_cores(), _MAX_SAMPLING_THREADS) if generator.backend_name == "onnx" else 1
-    running: deque[tuple[list[_Pending], Future[list[Grasps]]]] = deque()
+    running: deque[tuple[list[_Pending], list[Future[list[Grasps]]]]] = deque()
+    pool, note_log, size = ThreadPoolExecutor(thread_count), _NoteLog(), settings.requests_per_batch
 
     def write_oldest() -> None:
-        batch, sampled = running.popleft()
-        results = iter(sampled.result())
+        batch, parts = running.popleft()
+        results = chain.from_iterable(part.result() for part in parts)
         for pending in batch:
-            own = list(islice(results, len(pending.requests)))
-            writer.add(_finished(pending, own, generator.model_id, settings.min_score, writer))
+            writer.add(_finished(pending, results, generator.model_id, writer.folder, writer.progress.units, note_log))
 
     done, total = writer.progress.units, len(captures) if isinstance(captures, Sized) else None
     remaining = tqdm(islice(captures, done, None), total=total, initial=done, unit="image", disable=None)
-    with writer, ThreadPoolExecutor(thread_count) as pool:
-        for batch in _batches(remaining, settings):
-            requests = [request for pending in batch for _, request in pending.requests]
-            running.append((batch, pool.submit(generator.generate_batch, requests)))
-            if len(running) > thread_count:
+    with writer:
+        try:
+            for batch in _batches(remaining, settings):
+                requests = [request for pending in batch for _, request in pending.requests]
+                # One image may have thousands of targets, and the crops of a call are all in memory at once.
+                parts = [requests[start : start + size] for start in range(0, len(requests), size)]
+                running.append((batch, [pool.submit(generator.generate_batch, part) for part in parts]))
+                if len(running) > thread_count:
+                    write_oldest()
+            while running:
                 write_oldest()
-        while running:
-            write_oldest()
+        finally:
+            pool.shutdown(cancel_futures=True)
+    note_log.summarise()
     write_contact_sheet(writer)

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
@@ -16,19 +16,24 @@ from hand_grasp_gen.geometry.targets import Target
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 50
 _BOX = ("left", "top", "right", "bottom")
+_SIZED_BOX = {"left", "top", "width", "height"}
 _SPELLINGS = {
     "image": "image file filename imagename imagefile imagepath path frame",
-    "x": "x xpx cx centrex centerx",
-    "y": "y ypx cy centrey centery",
+    "x": "x xpx cx xc centrex centerx xcentre xcenter",
+    "y": "y ypx cy yc centrey centery ycentre ycenter",
     "radius": "radius radiuspx r",
     "degrees": "degrees armdegrees armangledeg armangledegrees angledeg angledegrees",
     "radians": "radians armanglerad armangleradians anglerad angleradians",
     "angle": "angle armangle",
     "side": "side hand",
-    "left": "left x1 xmin",
-    "top": "top y1 ymin",
+    "left": "left x1 xmin bboxx bboxleft",
+    "top": "top y1 ymin bboxy bboxtop",
     "right": "right x2 xmax",
     "bottom": "bottom y2 ymax",
+    "width": "width w widthpx boxwidth bboxwidth bboxw",
+    "height": "height h heightpx boxheight bboxheight bboxh",
+    "image_width": "imagewidth imgwidth",
+    "image_height": "imageheight imgheight",
 }
 _COLUMN_OF = {spelling: column for column, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _EMPTY = ("", "-", "na", "n/a", "nan", "#n/a", "null", "none", "auto")
@@ -45,6 +50,13 @@ class NamedTarget:
     side: Side | None
     id: int | str
     """The table's line, or the annotation's id."""
+    image_size_px: tuple[int, int] | None = field(default=None, repr=False)
+    """The width and height that its file states. It is no part of the checksum with which a job resumes."""
+
+    def check_image_size(self, size_px: tuple[int, int]) -> None:
+        if self.image_size_px not in (None, size_px):
+            stated = " x ".join(map(str, self.image_size_px or ()))
+            raise InputError(f"the target is for an image of {stated}, but this one is {size_px[0]} x {size_px[1]}")
 
 
 def _columns(cells: list[str]) -> list[str | None]:
@@ -53,7 +65,7 @@ def _columns(cells: list[str]) -> list[str | None]:
 
 def _is_header(cells: list[str]) -> bool:
     columns = set(_columns(cells))
-    return "image" in columns and ({"x", "y"} <= columns or set(_BOX) <= columns)
+    return "image" in columns and ({"x", "y"} <= columns or set(_BOX) <= columns or columns >= _SIZED_BOX)
 
 
 def _rows(path: Path) -> tuple[str, list[tuple[int, list[str]]]]:
@@ -90,17 +102,33 @@ def _number(text: str, column: str, decimal_marks: set[str]) -> float | None:
 def _target(numbers: dict[str, float | None]) -> Target:
     degrees = numbers.get("degrees")
     angle = numbers.get("radians") if degrees is None else math.radians(degrees)
+    width, height = numbers.get("width"), numbers.get("height")
     if (x := numbers.get("x")) is not None and (y := numbers.get("y")) is not None:
-        return Target(x, y, numbers.get("radius") or None, angle)
+        return Target(x, y, numbers.get("radius") or None, angle, width, height)
     left, top, right, bottom = (numbers.get(name) for name in _BOX)
+    if left is not None and top is not None and width is not None and height is not None:
+        right, bottom = left + width, top + height
     if left is None or top is None or right is None or bottom is None:
         raise InputError("it needs x and y, or left, top, right and bottom")
     return Target.from_box(left, top, right, bottom, angle)
 
 
+def _sizes_resolved(columns: list[str | None], header: list[str], path: Path) -> list[str | None]:
+    """Width and height are a box's, unless the target is whole without them."""
+    if not {"width", "height"} <= set(columns) or set(_BOX) <= set(columns) or "radius" in columns:
+        # Tools put the box's size there as well as the image's, so nothing can be checked against it.
+        return [None if column in ("width", "height") else column for column in columns]
+    if "x" in columns and "c" not in header[columns.index("x")].lower():
+        raise InputError(
+            f"{path} has x, y, width and height, and x and y may be a box's corner or its centre; "
+            "name them left and top, or centre_x and centre_y"
+        )
+    return columns
+
+
 def read_region_table(path: Path) -> list[NamedTarget]:
     delimiter, ((_, header), *rows) = _rows(path)
-    columns = _columns(header)
+    columns = _sizes_resolved(_columns(header), header, path)
     if "angle" in columns:
         raise InputError(
             f"{path}: the column {header[columns.index('angle')]!r} has no unit; name it degrees or radians"
@@ -120,11 +148,14 @@ def read_region_table(path: Path) -> list[NamedTarget]:
                 raise InputError("it has more cells than the header; put decimal commas in quotes")
             values = {column: cell for column, cell in zip(columns, cells, strict=False) if column}
             image, side = values.pop("image", "").replace("\\", "/"), values.pop("side", "").lower()
-            target = _target({column: _number(cell, column, decimal_marks) for column, cell in values.items()})
+            numbers = {column: _number(cell, column, decimal_marks) for column, cell in values.items()}
+            target = _target(numbers)
             if not image:
                 raise InputError("it names no image")
+            width, height = numbers.get("image_width"), numbers.get("image_height")
+            size_px = (round(width), round(height)) if width and height else None
             side = {"r": "right", "l": "left"}.get(side, side)
-            targets.append(NamedTarget(image, target, None if side in _EMPTY else checked_side(side), line))
+            targets.append(NamedTarget(image, target, None if side in _EMPTY else checked_side(side), line, size_px))
         except InputError as cause:
             raise InputError(f"{path}, line {line}: {cause}") from cause
     return targets

@@ -5,20 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.camera import Camera
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import JOINT_COUNT, WRIST, Side, checked_side
 from hand_grasp_gen.geometry.targets import Target
 from hand_grasp_gen.geometry.transforms import quaternion_xyzw, wrist_rotations
 from hand_grasp_gen.grasping.grasps import Grasps
-from hand_grasp_gen.images.encodings import decode_depth
 
 MessageTypes = Callable[[str], Any]
 """From a name such as `geometry_msgs/msg/Pose` to its class."""
 
 _DISTANCE_CODES = {"hand_size": 1, "depth": 2}
-_DISTORTION_MODELS = ("", "plumb_bob", "rational_polynomial", "equidistant", "fisheye")
 
 
 def stamp_ns(message: Any) -> int:
@@ -32,45 +29,12 @@ def target_of(region: Any) -> tuple[Target, Side]:
     return target, checked_side(region.side.strip().lower() or "right")
 
 
-def camera_of(info: Any, image_size_px: tuple[int, int], is_rectified: bool = False) -> Camera:
-    """From a `CameraInfo`, whose numbers are for the whole sensor, before its region of interest and binning."""
-    k, p, d = (getattr(info, name) for name in "kpd")
-    if k[0] == 0:
-        raise InputError("camera_info is not calibrated (k[0] is 0)")
-    if info.distortion_model not in _DISTORTION_MODELS and np.any(d) and not is_rectified:
-        raise InputError(f"camera_info has the distortion model {info.distortion_model!r}, which is not supported")
-    binning = np.array([info.binning_x or 1, info.binning_y or 1])
-    width, height = np.array([info.roi.width or info.width, info.roi.height or info.height]) // binning
-    if width and (width, height) != image_size_px:
-        raise InputError(
-            f"camera_info is for {width} x {height}, but the image is {image_size_px[0]} x {image_size_px[1]}"
-        )
-    matrix = np.array(np.reshape(p, (3, 4))[:, :3] if is_rectified and p[0] else np.reshape(k, (3, 3)), float)
-    matrix[:2, 2] -= (info.roi.x_offset, info.roi.y_offset)
-    matrix[:2] /= binning[:, None]
-    if is_rectified or not len(d):
-        return Camera(matrix)
-    is_fisheye = info.distortion_model in _DISTORTION_MODELS[3:]
-    return Camera(matrix, d[:4] if is_fisheye else d, is_fisheye)
-
-
 def camera_info_fields(camera: Camera, width: int, height: int) -> dict[str, Any]:
     """The fields of a `CameraInfo` for a whole, unbinned sensor."""
     model = "equidistant" if camera.is_fisheye else "rational_polynomial" if len(camera.distortion) > 5 else "plumb_bob"
     k, r, p = (values.ravel() for values in (camera.matrix, np.eye(3), camera.matrix @ np.eye(3, 4)))
     d = np.array(camera.distortion or [0.0] * 5)
     return {"width": width, "height": height, "distortion_model": model, "d": d, "k": k, "r": r, "p": p}
-
-
-def aligned_depth_m(depth: Any, image: Any, image_size_px: tuple[int, int]) -> np.ndarray:
-    depth_m, frames = decode_depth(depth), (image.header.frame_id, depth.header.frame_id)
-    if depth_m.shape[::-1] != image_size_px or (all(frames) and frames[0] != frames[1]):
-        raise InputError(
-            f"the image is {image_size_px[0]} x {image_size_px[1]} in frame {frames[0]!r}, but depth is "
-            f"{depth_m.shape[1]} x {depth_m.shape[0]} in frame {frames[1]!r}; use depth that is aligned to colour "
-            "(for a RealSense, align_depth.enable:=true and aligned_depth_to_color/image_raw)"
-        )
-    return depth_m
 
 
 def _region_message(types: MessageTypes, header: Any, region: Region, side: Side) -> Any:

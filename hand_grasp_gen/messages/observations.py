@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hand_grasp_gen.errors import InputError
-from hand_grasp_gen.geometry.camera import Camera
+from hand_grasp_gen.geometry.camera import FISHEYE_MODELS, Camera
 from hand_grasp_gen.images.encodings import decode_depth, decode_image
 from hand_grasp_gen.messages.conversions import stamp_ns
 from hand_grasp_gen.scene.observation import NO_CAMERA, NO_DEPTH, Observation
@@ -19,7 +19,7 @@ _SAME_MOMENT_S = 0.005
 # Depth that came this long before its image is old, whatever it is stamped.
 _MAX_DEPTH_LEAD_S = 2.0
 _RECTIFIED_TOPIC = re.compile(r"(?<![a-z])(rect|rectified|undistorted)(?![a-z])", re.IGNORECASE)
-_PINHOLE_MODELS, _FISHEYE_MODELS = ("", "plumb_bob", "rational_polynomial"), ("equidistant", "fisheye")
+_PINHOLE_MODELS = ("", "plumb_bob", "rational_polynomial")
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _camera(info: Any, image: Any, is_rectified: bool) -> Camera:
     matrix = np.array(np.reshape(p, (3, 4))[:, :3] if is_rectified and p[0] else np.reshape(k, (3, 3)), float)
     if matrix[0, 0] == 0:
         raise InputError("camera_info is not calibrated (k[0] is 0)")
-    if info.distortion_model not in _PINHOLE_MODELS + _FISHEYE_MODELS and np.any(d) and not is_rectified:
+    if info.distortion_model not in _PINHOLE_MODELS + FISHEYE_MODELS and np.any(d) and not is_rectified:
         raise InputError(f"camera_info has the distortion model {info.distortion_model!r}, which is not supported")
     binning = np.array([info.binning_x or 1, info.binning_y or 1])
     window_px = (info.roi.width or info.width, info.roi.height or info.height)
@@ -87,7 +87,7 @@ def _camera(info: Any, image: Any, is_rectified: bool) -> Camera:
     matrix[:2, 2] -= (info.roi.x_offset, info.roi.y_offset)
     matrix[:2] /= binning[:, None]
     lens = () if is_rectified else d
-    is_fisheye = len(lens) > 0 and info.distortion_model in _FISHEYE_MODELS
+    is_fisheye = len(lens) > 0 and info.distortion_model in FISHEYE_MODELS
     size_px, is_crop = (width, height) if width else None, window_px != (info.width, info.height)
     return Camera(matrix, lens[:4] if is_fisheye else lens, is_fisheye, size_px, is_crop)
 

@@ -131,7 +131,7 @@ def _unit_doubt(depth_m: np.ndarray, is_scale_known: bool) -> str | None:
         return None
     return (
         f"depth runs from {nearest_m:.3g} to {furthest_m:.3g} m, so its unit seems to be wrong; set the depth scale "
-        "in metres per unit (0.001 for millimetres, 0.0001 for tenths of them)"
+        "(--depth-scale, or the node's depth_scale) in metres per unit (0.001 for mm, 0.0001 for tenths of a mm)"
     )
 
 
