@@ -4,12 +4,13 @@ A projection is a 3 x 4 matrix from metres to homogeneous pixels whose third row
 """
 
 import numpy as np
-from numba import njit
+
+from hand_grasp_gen.compiled import kernel
 
 _NEAR_M = 0.02
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def _project(vertices_m: np.ndarray, projection: np.ndarray) -> np.ndarray:
     """Pixel x, pixel y and inverse depth; the last is negative for a vertex that is too near."""
     screen = np.empty((len(vertices_m), 3), np.float32)
@@ -24,7 +25,7 @@ def _project(vertices_m: np.ndarray, projection: np.ndarray) -> np.ndarray:
     return screen
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def rasterise(
     vertices_m: np.ndarray, faces: np.ndarray, projection: np.ndarray, inverse_depth: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -55,7 +56,7 @@ def rasterise(
     return face_at, weights
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def shade(
     rgb: np.ndarray,
     face_at: np.ndarray,
@@ -93,7 +94,7 @@ def shade(
                 rgb[y, x, k] = min(max(min(albedo, 255) * light + highlight, 0), 255)
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def rasterise_table(table_from_pixels: np.ndarray, bounds_m: np.ndarray, inverse_depth: np.ndarray) -> np.ndarray:
     """Write the plane z = 0 within (x min, y min, x max, y max) into the z-buffer, and return its uint8 mask."""
     mask, h = np.zeros(inverse_depth.shape, np.uint8), table_from_pixels
@@ -107,7 +108,7 @@ def rasterise_table(table_from_pixels: np.ndarray, bounds_m: np.ndarray, inverse
     return mask
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def trace_boxes(
     boxes_m: np.ndarray, eye_m: np.ndarray, rays_from_pixels: np.ndarray, inverse_depth: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from hand_grasp_gen.rendering.staging import affine
 from hand_grasp_gen.simulation.kinds import SceneKind
-from hand_grasp_gen.simulation.objects import StagedObject, resting_object
+from hand_grasp_gen.simulation.objects import MeshFile, StagedObject, resting_object
 
 _BOARD_M = 0.02
 _ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
@@ -69,7 +68,7 @@ def _reach_m(thing: StagedObject) -> np.ndarray:
 
 
 def neighbours(
-    kind: SceneKind, target: StagedObject, layout: Layout, meshes: Sequence[Path] | None, rng: np.random.Generator
+    kind: SceneKind, target: StagedObject, layout: Layout, meshes: Sequence[MeshFile], rng: np.random.Generator
 ) -> list[StagedObject]:
     """Gaps are between the footprints' convex outlines. An object that finds no room is left out."""
     counts, gaps_m = {"apart": ((0, 3), (0.12, 0.25)), "crowded": ((3, 6), (0.025, 0.1))}.get(

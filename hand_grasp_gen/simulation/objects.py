@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import trimesh
@@ -14,7 +15,7 @@ from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.geometry.vectors import UP, unit
 from hand_grasp_gen.rendering.meshes import Mesh
 from hand_grasp_gen.rendering.staging import affine
-from hand_grasp_gen.scene.mesh_files import load_mesh
+from hand_grasp_gen.scene.mesh_files import load_object
 from hand_grasp_gen.simulation.convex_pieces import convex_pieces
 from hand_grasp_gen.synthesis.shapes import procedural_mesh
 
@@ -42,6 +43,11 @@ _TARGET_VARIANTS, _NEIGHBOUR_VARIANTS = (
 _LOG_STRETCH = 0.16
 _MASS_RANGE_KG = (0.05, 0.4)
 _MIN_TIPPING_RAD = np.radians(4)
+
+
+class MeshFile(NamedTuple):
+    path: Path
+    metres_per_unit: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +95,8 @@ def _procedural(kind: str, variant: int) -> tuple[StagedObject, np.ndarray]:
 
 
 @cache
-def _from_file(path: Path) -> tuple[StagedObject, np.ndarray]:
-    return _centred(path.name, load_mesh(path))
+def _from_file(file: MeshFile) -> tuple[StagedObject, np.ndarray]:
+    return _centred(file.path.name, load_object(*file))
 
 
 def _downward(corners_m: np.ndarray, down: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -111,7 +117,7 @@ def _downward(corners_m: np.ndarray, down: np.ndarray, rng: np.random.Generator)
     return normals[face]
 
 
-def resting_object(rng: np.random.Generator, meshes: Sequence[Path] | None, is_target: bool) -> StagedObject:
+def resting_object(rng: np.random.Generator, meshes: Sequence[MeshFile], is_target: bool) -> StagedObject:
     """A random object with its centre of mass above the origin. Users' meshes keep their size."""
     if meshes:
         (thing, covariance), scale, upright_share = _from_file(meshes[rng.integers(len(meshes))]), np.ones(3), 0.5

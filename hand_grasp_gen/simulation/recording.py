@@ -30,6 +30,8 @@ class Recording:
     """(T, joints), as measured."""
     commands: np.ndarray
     """(T, 3 + driven joints): the goals of the root's place in the world, and of the joints that have servos."""
+    has_walls: np.ndarray
+    """(T,): walls are taken away once the hand has closed."""
 
 
 def _shape(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh:
@@ -53,16 +55,17 @@ def _shape(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh:
 class Recorder:
     def __init__(self, world: World) -> None:
         self._world = world
-        self._moments: list[tuple[float, np.ndarray, np.ndarray, np.ndarray]] = []
+        self._moments: list[tuple[float, np.ndarray, np.ndarray, np.ndarray, bool]] = []
         self.add()
 
     def add(self) -> None:
         world, data = self._world, self._world.data
-        self._moments.append((data.time, world.body_poses(), data.qpos[world.hand_slots], data.ctrl.copy()))
+        angles = data.qpos[world.hand_slots]
+        self._moments.append((data.time, world.body_poses(), angles, data.ctrl.copy(), world.has_walls))
 
     def finished(self) -> Recording:
         world, model = self._world, self._world.model
-        times_s, poses, angles, commands = map(np.array, zip(*self._moments, strict=True))
+        times_s, poses, angles, commands, has_walls = map(np.array, zip(*self._moments, strict=True))
         links = [body for body in range(model.nbody) if model.body(body).name.startswith(HAND_PREFIX)]
         joints = np.flatnonzero(np.isin(model.jnt_qposadr, world.hand_slots))
         return Recording(
@@ -75,4 +78,5 @@ class Recorder:
             [model.joint(joint).name.removeprefix(HAND_PREFIX) for joint in joints],
             angles,
             commands,
+            has_walls,
         )

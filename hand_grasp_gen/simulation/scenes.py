@@ -22,7 +22,7 @@ from hand_grasp_gen.rendering.staging import Placed, affine
 from hand_grasp_gen.scene.observation import Observation
 from hand_grasp_gen.simulation.kinds import SCENE_KINDS, SceneKind
 from hand_grasp_gen.simulation.layouts import Layout, furnished, neighbours
-from hand_grasp_gen.simulation.objects import StagedObject, resting_object
+from hand_grasp_gen.simulation.objects import MeshFile, StagedObject, resting_object
 
 SIZE_PX = (640, 480)
 _KIND_SHARES = (0.3, 0.34, 0.1, 0.08, 0.08, 0.1)
@@ -135,15 +135,17 @@ def _visible_share(view: View, furniture_m: np.ndarray, objects: Sequence[Staged
     return float(in_frame * seen / max(drawn(objects[0], np.zeros_like(inverse_depth)), 1))
 
 
-def staged_scene(seed: int, kind: SceneKind | None = None, meshes: Sequence[Path] | None = None) -> StagedScene:
+def staged_scene(
+    seed: int, kind: SceneKind | None = None, meshes: Sequence[Path] | None = None, mesh_scale: float | None = None
+) -> StagedScene:
     """The scene depends on the arguments alone. The seed chooses a missing `kind`; `meshes` replace our shapes."""
     if kind is not None and kind not in SCENE_KINDS:
         raise InputError(unknown_name("kind of scene", kind, SCENE_KINDS))
-    rng = np.random.default_rng([seed, 0])
+    rng, files = np.random.default_rng([seed, 0]), [MeshFile(Path(path), mesh_scale) for path in meshes or ()]
     drawn_kind = SCENE_KINDS[rng.choice(len(SCENE_KINDS), p=_KIND_SHARES)]
-    kind, target = kind or drawn_kind, resting_object(rng, meshes, is_target=True)
+    kind, target = kind or drawn_kind, resting_object(rng, files, is_target=True)
     layout = furnished(kind, target, rng)
-    objects = (target, *neighbours(kind, target, layout, meshes, rng))
+    objects = (target, *neighbours(kind, target, layout, files, rng))
     views: list[tuple[float, View]] = []
     while len(views) < _VIEW_TRIALS and (not views or views[-1][0] < _MIN_VISIBLE_SHARE):
         view = _random_view(layout, target, rng)

@@ -114,6 +114,7 @@ class World:
         self._gains, self._limits = model.actuator_gainprm[3:, 0].copy(), model.actuator_forcerange[3:].copy()
 
     def set_walls(self, solid: bool) -> None:
+        self.has_walls = solid
         self.model.geom_contype[self._walls] = self.model.geom_conaffinity[self._walls] = _SCENERY_BIT * solid
 
     def reset(self, physics: Physics, place_m: np.ndarray, angles: np.ndarray) -> None:
