@@ -9,8 +9,10 @@
     autostart: true
     # `image` carries CompressedImage.
     compressed: false
-    # `image` is rectified: use camera_info's p, and no distortion.
+    # `image` is rectified, though its topic's name does not say so.
     rectified: false
+    # Metres per unit of depth. 0 takes integers as millimetres and floats as metres.
+    depth_scale: 0.0
     # Grasps in a result.
     count: 16
     # Seed of the results on `grasps`.
@@ -23,7 +25,11 @@
     click_side: "right"
     # Older frames are refused. 0 takes any.
     max_frame_age_s: 2.0
+    # How long a target waits for its frame.
+    target_timeout_s: 2.0
+    # Largest gap between a stamped target's stamp and its image's.
+    target_tolerance_s: 0.05
     # Largest gap between depth's and colour's stamps.
-    depth_tolerance_s: 0.02
+    depth_tolerance_s: 0.05
     # How long a frame waits for its depth to arrive.
-    depth_wait_s: 0.1
+    depth_wait_s: 1.0

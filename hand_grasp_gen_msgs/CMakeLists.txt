@@ -22,6 +22,7 @@ foreach(python_target IN LISTS python_targets)
 endforeach()
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/GraspNotes.msg
   msg/HandGrasp.msg
   msg/HandGraspArray.msg
   msg/TargetRegion.msg

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
 import yaml
 from catkin_pkg.package import parse_package
 from support import PHOTO, REGION_FLAGS, ROOT
@@ -28,12 +29,53 @@ def test_the_parameter_file_holds_the_defaults():
     assert stored["/**"]["ros__parameters"] == NodeSettings().model_dump()
 
 
-def test_only_the_ros_folder_imports_ros():
+def test_the_manifest_declares_what_the_node_the_launch_files_and_the_readme_s_steps_use():
+    sources = [*ROOT.glob("launch/*.py"), *ROOT.glob("hand_grasp_gen/ros/*.py")]
+    ros_import = r"^(?:from|import) (rclpy|launch\w*|ament_\w+|\w+_msgs|\w+_interfaces)\b|package=\"(\w+)\""
+    used = {"".join(found) for path in sources for found in re.findall(ros_import, path.read_text(), re.MULTILINE)}
+    assert {"rviz2", "ament_index_python"} < used
+    assert used | {"python3-venv"} <= {each.name for each in parse_package(str(ROOT)).exec_depends}
+
+
+def test_the_launch_file_names_every_topic_and_service_of_the_node():
+    source = "".join(path.read_text() for path in ROOT.glob("hand_grasp_gen/ros/*.py"))
+    names = set(re.findall(r'(?:listen|create_publisher|create_service)\(\s*[\w.]+,\s*"(\w+)"', source))
+    launch_file = (ROOT / "launch/grasp_generator.launch.py").read_text()
+    assert {"image", "target_pixel", "wrist_pose", "generate_grasps"} < names
+    assert [name for name in names if f'"{name}"' not in launch_file] == []
+
+
+def set_up_with_ros(tmp_path, distribution, numpy_version):
+    """The scripts' set-up under a sourced ROS install, with a pip that only prints."""
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    shutil.copy(ROOT / "setup.py", tmp_path)
+    (tmp_path / "numpy.py").write_text(f"__version__ = {numpy_version!r}")
+    (programs := tmp_path / ".venv/bin").mkdir(parents=True)
+    (programs / "python").symlink_to(sys.executable)
+    (programs / "pip").touch(0o755)
+    (programs / "activate").write_text('pip() { echo "$@"; }')
+    command = ["bash", "-euc", "source scripts/environment.sh; install_package"]
+    environment = os.environ | {"ROS_DISTRO": distribution, "PYTHONPATH": str(tmp_path)}
+    return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("distribution", "numpy_version", "said"),
+    [("jazzy", "1.26.4", "numpy==1.*"), ("rolling", "2.3.5", "numpy==2.*"), ("humble", "1.21.5", "not supported")],
+)
+def test_the_scripts_keep_the_numpy_that_ros_was_built_for(tmp_path, distribution, numpy_version, said):
+    ended = set_up_with_ros(tmp_path, distribution, numpy_version)
+    assert (ended.returncode, said in ended.stdout + ended.stderr) == (int(distribution == "humble"), True)
+
+
+def test_only_the_node_and_its_clients_import_ros():
     imports_ros = re.compile(r"^\s*(from|import) (rclpy|tf2_ros|\w+_msgs|\w+_interfaces)\b", re.MULTILINE)
     folders = {
-        path.parent.name for path in (ROOT / "hand_grasp_gen").rglob("*.py") if imports_ros.search(path.read_text())
+        path.parent.relative_to(ROOT / "hand_grasp_gen").as_posix()
+        for path in (ROOT / "hand_grasp_gen").rglob("*.py")
+        if imports_ros.search(path.read_text())
     }
-    assert folders == {"ros"}
+    assert folders == {"ros", "benchmarks/ros"}
 
 
 def test_a_wheel_holds_all_that_generate_needs_and_puts_one_name_on_the_path(tmp_path):

@@ -3,10 +3,14 @@
 import statistics
 import threading
 import time
+import traceback
 from collections import deque
+from collections.abc import Iterable
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
+
+from hand_grasp_gen.errors import HandGraspError
 
 _WINDOW_S = 5.0
 
@@ -14,7 +18,7 @@ _WINDOW_S = 5.0
 class Health:
     def __init__(self, node: Node) -> None:
         self._node, self._publisher = node, node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self.result_count = self.dropped_frames = self.failure_count = 0
+        self.result_count = self.dropped_frames = self.dropped_targets = self.failure_count = 0
         self._lock = threading.Lock()
         self._recent: deque[tuple[float, float]] = deque(maxlen=10_000)
         self._warnings: dict[str, tuple[float, str]] = {}
@@ -33,7 +37,22 @@ class Health:
         self.failure_count += 1
         self.warn(text)
 
-    def count_result(self, latency_s: float) -> None:
+    def count_dropped_target(self, reason: str) -> None:
+        with self._lock:
+            self.dropped_targets += 1
+        self.warn(f"a target is dropped: {reason}")
+
+    def explained(self, error: Exception) -> str:
+        """One line for the user. What is not their doing is also logged in full."""
+        if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
+            return "out of memory; lower `count`, or use a smaller image"
+        if not isinstance(error, HandGraspError):
+            self._node.get_logger().error("".join(traceback.format_exception(error)), throttle_duration_sec=5.0)
+        return str(error) or type(error).__name__
+
+    def count_result(self, latency_s: float, notes: Iterable[str]) -> None:
+        for note in notes:
+            self.warn(note)
         with self._lock:
             self.result_count += 1
             self._recent.append((time.monotonic(), latency_s))
@@ -51,6 +70,7 @@ class Health:
             "latency_ms": f"{1000 * statistics.median(latencies_s):.1f}" if latencies_s else "",
             "frames": frame_count,
             "dropped_frames": self.dropped_frames,
+            "dropped_targets": self.dropped_targets,
             "results": self.result_count,
             "failures": self.failure_count,
         }

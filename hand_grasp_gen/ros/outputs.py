@@ -1,6 +1,7 @@
 """What the node publishes about a result."""
 
 from array import array
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -16,11 +17,12 @@ from hand_grasp_gen.geometry.skeleton import HAND
 from hand_grasp_gen.images.drawing import FINGER_COLOURS_RGB
 from hand_grasp_gen.messages.conversions import grasp_messages
 from hand_grasp_gen.rendering.grasp_pictures import draw_overlay
+from hand_grasp_gen.ros.goals import MAX_WAITING_TARGETS
 from hand_grasp_gen.ros.sampling import Result
-from hand_grasp_gen_msgs.msg import HandGraspArray
+from hand_grasp_gen_msgs.msg import GraspNotes, HandGraspArray
 
 _SHOWN_HANDS = 8
-_QUEUE = 10
+_QUEUE = MAX_WAITING_TARGETS
 
 
 @cache
@@ -57,19 +59,23 @@ def _markers(result: Result) -> MarkerArray:
 
 
 class Outputs:
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, node: Node, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        self._notes = node.create_publisher(GraspNotes, "grasp_notes", _QUEUE)
         self._grasps = node.create_publisher(HandGraspArray, "grasps", _QUEUE)
         self._wrist_pose = node.create_publisher(PoseStamped, "wrist_pose", _QUEUE)
         self._overlay = node.create_publisher(Image, "overlay", 1)
         self._markers = node.create_publisher(MarkerArray, "markers", 1)
 
     def publish(self, result: Result) -> None:
-        message = grasp_array(result)
+        message, is_sound = grasp_array(result), result.grasps.is_sound.tolist()
+        self._notes.publish(GraspNotes(header=result.header, notes=list(result.grasps.notes), is_sound=is_sound))
         self._grasps.publish(message)
-        # A robot may drive straight to this pose, so one that passes through the table is never sent.
-        if message.grasps and message.grasps[0].distance_source and not message.grasps[0].through_table:
+        # A robot may drive straight to this pose, and it has no field that could carry a doubt.
+        if any(is_sound[:1]):
             self._wrist_pose.publish(PoseStamped(header=result.header, pose=message.grasps[0].wrist_pose))
+        elif self._wrist_pose.get_subscription_count():
+            self._warn("no wrist_pose: it goes out only for a sound grasp on an object that depth has measured")
 
     def show(self, result: Result) -> None:
         if self._markers.get_subscription_count():

@@ -36,7 +36,7 @@ class Parameters:
             if changes:
                 settings = validated(NodeSettings, self.settings.model_dump() | changes, "parameter")
                 self._accepted = settings, self._prepare(settings)
-        except (HandGraspError, OSError) as error:
+        except HandGraspError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
 

@@ -7,10 +7,15 @@ from typing import Any
 import numpy as np
 from rclpy.node import Node
 from rclpy.time import Time
+from scipy.spatial.transform import Rotation
 
 from hand_grasp_gen.errors import RegionError
 
-_LOOKUP_TIMEOUT_S = 0.5
+_LOOKUP_TIMEOUT_S = 0.2
+
+
+class NoTransformError(RegionError):
+    """tf2 does not know it yet. A listener that has just started knows nothing of the frames before."""
 
 
 class Transforms:
@@ -43,7 +48,6 @@ class Transforms:
         try:
             found = self._buffer.lookup_transform(target, source, stamp).transform
         except tf2_ros.TransformException as cause:
-            raise RegionError(f"no transform from {source!r} to {target!r}: {cause}") from cause
-        axis, shift = np.array([found.rotation.x, found.rotation.y, found.rotation.z]), found.translation
-        rotated_m = point_m + 2 * np.cross(axis, np.cross(axis, point_m) + found.rotation.w * point_m)
-        return np.add(rotated_m, [shift.x, shift.y, shift.z])
+            raise NoTransformError(f"no transform from {source!r} to {target!r}: {cause}") from cause
+        turn, shift = found.rotation, found.translation
+        return np.add(Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).apply(point_m), [shift.x, shift.y, shift.z])

@@ -1,4 +1,5 @@
 # Where to grasp, in pixels of the image: x right, y down.
+# The header of that image. A stamp of 0 means the newest image, and an empty frame means any camera.
 std_msgs/Header header
 
 # With a radius: the centre of the circle that the hand fills.
@@ -8,6 +9,7 @@ float64 y
 float64 radius
 
 # From the centre toward the forearm, in radians: 0 is to the right, pi/2 is down.
+# With radius 0, an angle of 0 counts as not given, so every direction is tried. For the right, give 2 pi.
 float64 arm_angle
 # Ignore arm_angle, try eight directions, and keep the best grasps.
 bool any_direction

@@ -1,14 +1,18 @@
 """The real node with one fault or stand-in put into it."""
 
+import gc
 import sys
 import time
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import SimpleNamespace
 
+from hand_grasp_gen import GraspGenerator
 from hand_grasp_gen.cli.main import run_executable
 from hand_grasp_gen.models.onnx_backend import OnnxBackend
 
-sample = OnnxBackend.__call__
+sample, load, generate = OnnxBackend.__call__, GraspGenerator.load, GraspGenerator.generate
+shapes, observations, listening_since_ns = set(), [], []
 
 
 def slow(backend, pixels, noise):
@@ -22,10 +26,49 @@ def short_of_memory(backend, pixels, noise):
     return sample(backend, pixels, noise)
 
 
+def held_load(model, device):
+    """A model's name is a file here, and the load lasts as long as that file is there."""
+    if device == "cuda:7":
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+    print("loading", model, file=sys.stderr, flush=True)
+    while model and Path(model).exists():
+        time.sleep(0.02)
+    return load(None, device)
+
+
+def noting_shapes(backend, pixels, noise):
+    shapes.add(noise.shape)
+    return sample(backend, pixels, noise)
+
+
+def first_uses():
+    """What is slow the first time: a shape for the back end, an import, a Numba kernel."""
+    kernels = [each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher"]
+    return {*shapes, *sys.modules, *((each.__name__, types) for each in kernels for types in each.overloads)}
+
+
+def watched_generate(generator, seen, *arguments, **options):
+    before, grasps = first_uses(), generate(generator, seen, *arguments, **options)
+    print(f"first uses: {sorted(map(str, first_uses() - before))}", file=sys.stderr, flush=True)
+    return grasps
+
+
+def numbering_generate(generator, seen, *arguments, **options):
+    """Each result gets a note that tells which object it was sampled on."""
+    if not any(each is seen for each in observations):
+        observations.append(seen)
+    return generate(generator, seen, *arguments, **options).noting(f"observation {len(observations)}")
+
+
+def can_transform(target, source, stamp):
+    """A listener knows nothing of the time before it started."""
+    return source == "map" and stamp.nanoseconds > listening_since_ns[0]
+
+
 def lookup_transform(target, source, stamp):
     """The camera is 1 m above the origin of `map`, and looks straight down."""
-    if source != "map":
-        raise LookupError(f'"{source}" passed to lookupTransform does not exist')
+    if not can_transform(target, source, stamp):
+        raise LookupError(f'"{source}" passed to lookupTransform does not exist at that time')
     rotation, translation = SimpleNamespace(x=1.0, y=0.0, z=0.0, w=0.0), SimpleNamespace(x=0.0, y=0.0, z=1.0)
     return SimpleNamespace(transform=SimpleNamespace(rotation=rotation, translation=translation))
 
@@ -33,12 +76,16 @@ def lookup_transform(target, source, stamp):
 if sys.argv[1] == "tf2":
     sys.modules["tf2_ros"] = SimpleNamespace(
         __spec__=ModuleSpec("tf2_ros", None),
-        Buffer=lambda node: SimpleNamespace(
-            can_transform=lambda _, source, stamp: source == "map", lookup_transform=lookup_transform
-        ),
-        TransformListener=lambda buffer, node: None,
+        Buffer=lambda node: SimpleNamespace(can_transform=can_transform, lookup_transform=lookup_transform),
+        TransformListener=lambda buffer, node: listening_since_ns.append(time.time_ns()),
         TransformException=LookupError,
     )
+elif sys.argv[1] == "held_load":
+    GraspGenerator.load = held_load
+elif sys.argv[1] == "watched":
+    OnnxBackend.__call__, GraspGenerator.generate = noting_shapes, watched_generate
+elif sys.argv[1] == "numbering":
+    GraspGenerator.generate = numbering_generate
 else:
     OnnxBackend.__call__ = {"slow": slow, "short_of_memory": short_of_memory}[sys.argv[1]]
 sys.exit(run_executable("grasp_generator", sys.argv[2:]))

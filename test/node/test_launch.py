@@ -1,5 +1,8 @@
 """Needs `launch`, which comes with a ROS install and is not among the wheels."""
 
+import subprocess
+import sys
+
 import pytest
 from support import PHOTO, REGION, ROOT
 
@@ -23,6 +26,10 @@ def launched():
         "image": "colour",
         "device": "cpu",
         "continuous": "true",
+        "count": "3",
+        "min_score": "0",
+        "target_pixel": "colour_mouse_left",
+        "camera_frame_id": "played",
     }
     file = str(ROOT / "launch/grasp_generator.launch.py")
     return LaunchDescription(
@@ -40,5 +47,20 @@ def test_the_launch_file_starts_a_camera_and_the_node():
     probe.targets.publish(region_message(REGION))
     spin_until(probe, lambda: len(probe.delays_ms) > 2, "a stream of grasps")
     assert probe.count_publishers("colour") == 1
-    assert len(probe.call(GenerateGrasps.Request(region=region_message(REGION))).result.grasps) == 16
+    assert len(probe.call(GenerateGrasps.Request(region=region_message(REGION))).result.grasps) == 3
+    assert (probe.count_subscribers("colour_mouse_left"), probe.newest.header.frame_id) == (1, "played")
     probe.destroy_node()
+
+
+def test_a_dead_camera_ends_the_launch(tmp_path):
+    program = """if True:
+        import sys
+        from launch import LaunchDescription, LaunchService, actions
+        service = LaunchService()
+        included = actions.IncludeLaunchDescription(sys.argv[1], launch_arguments=[("camera", "nope.jpg")])
+        service.include_launch_description(LaunchDescription([included]))
+        service.run()
+    """
+    command = [sys.executable, "-P", "-c", program, ROOT / "launch/grasp_generator.launch.py"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120).stdout
+    assert ("nope.jpg" in said, "shutting down launched system" in said) == (True, True)

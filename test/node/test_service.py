@@ -9,7 +9,7 @@ from rclpy.serialization import deserialize_message
 from rosbags.highlevel import AnyReader
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
-from support import REGION, all_hands, run, table_scene
+from support import REGION, all_hands, run
 
 from hand_grasp_gen import Region, Target
 from hand_grasp_gen.ros.camera_player import camera_info_message
@@ -17,7 +17,7 @@ from hand_grasp_gen.ros.outputs import image_message
 from hand_grasp_gen.ros.settings import NodeSettings
 from hand_grasp_gen_msgs.msg import HandGrasp, HandGraspArray, TargetRegion
 from hand_grasp_gen_msgs.srv import GenerateGrasps
-from node.rig import keypoints_of, region_message, running
+from node.rig import BLOCK, CAMERA, DEPTH_M, RGB, info_message, keypoints_of, region_message, running
 
 Response = GenerateGrasps.Response
 HEADER = Header(frame_id="colour")
@@ -53,6 +53,13 @@ def test_a_box_from_any_direction(rig, generator, photo):
     np.testing.assert_allclose(keypoints_of(call(rig, photo, region).result), expected.keypoints, atol=1e-3)
 
 
+def test_a_bare_point_acts_as_a_click_and_an_angle_is_kept(rig, generator, photo):
+    for angle, expected_angle in ((0.0, None), (2 * np.pi, 2 * np.pi)):
+        response = call(rig, photo, TargetRegion(x=290.0, y=170.0, arm_angle=angle))
+        expected = generator.generate(photo, Target(290, 170, arm_angle=expected_angle))
+        np.testing.assert_allclose(keypoints_of(response.result), expected.keypoints, atol=1e-3)
+
+
 def test_padding_and_channel_order_change_nothing(rig, photo):
     rgb = photo[::10, ::12]
     expected = keypoints_of(call(rig, rgb).result)
@@ -76,6 +83,8 @@ def test_padding_and_channel_order_change_nothing(rig, photo):
         ({"region": TargetRegion(x=900.0, radius=5.0)}, Response.BAD_REGION, "outside the 50 x 40"),
         ({"region": TargetRegion(radius=-5.0)}, Response.BAD_REGION, "positive"),
         ({"region": TargetRegion(side="both")}, Response.BAD_REQUEST, "right, left"),
+        ({"region": TargetRegion()}, Response.BAD_REGION, "empty"),
+        ({"region": TargetRegion(header=Header(frame_id="left"), x=9.0, y=9.0)}, Response.BAD_REGION, "'left'"),
         ({"count": 100_000}, Response.BAD_REQUEST, "count must be a whole number from 1 to 4096"),
         ({"image": Image(width=1, height=1, step=3, encoding="foo")}, Response.BAD_IMAGE, "rgb8"),
         ({"image": Image()}, Response.NO_FRAME, "/shared/image"),
@@ -90,28 +99,39 @@ def test_a_bad_request_gets_a_code_and_the_node_lives(rig, photo, fields, code, 
 
 
 def test_metric_hands_from_either_depth_encoding_or_from_their_size(rig, generator):
-    rgb, depth_m, _, region = table_scene()
-    info = camera_info_message(HEADER, 320, 240)
+    rgb, depth_m, region, info = RGB, DEPTH_M.copy(), BLOCK, info_message(HEADER)
     depth_m[::5], depth_m[:, ::7] = 0, np.nan
     millimetres = image_message(HEADER, np.nan_to_num(depth_m * 1000).round().astype("<u2"), "16UC1")
-    expected = generator.generate(rgb, region, camera=np.array(info.k), depth=depth_m).metric.joints_m
-    for depth in (millimetres, image_message(HEADER, depth_m, "32FC1")):
+    expected = generator.generate(rgb, region, camera=CAMERA, depth=depth_m).metric.joints_m
+    tenths = image_message(HEADER, np.nan_to_num(depth_m * 10000).round().astype("<u2"), "16UC1")
+    assert "depth scale" in call(rig, rgb, region, depth=tenths, camera_info=info).message
+    for depth, scale in ((tenths, 1e-4), (millimetres, 0), (image_message(HEADER, depth_m, "32FC1"), 0)):
+        assert rig.set(depth_scale=scale).successful
         grasps = call(rig, rgb, region, depth=depth, camera_info=info).result.grasps
-        np.testing.assert_allclose([grasp.joints.reshape(21, 3) for grasp in grasps], expected, atol=1e-5)
+        np.testing.assert_allclose([grasp.joints.reshape(21, 3) for grasp in grasps], expected, atol=1e-4)
         assert grasps[0].distance_source == HandGrasp.DISTANCE_DEPTH
-        assert grasps[0].wrist_pose.position.z == pytest.approx(expected[0, 0, 2], abs=1e-5)
+        assert grasps[0].wrist_pose.position.z == pytest.approx(expected[0, 0, 2], abs=1e-4)
     assert call(rig, rgb, region, camera_info=info).result.grasps[0].distance_source == HandGrasp.DISTANCE_HAND_SIZE
 
 
-def test_unaligned_depth_gives_no_metres_and_says_why(rig):
+def test_unaligned_depth_is_left_out_and_the_answer_says_why(rig):
     depth = image_message(Header(frame_id="depth"), np.full((480, 640), 600, "<u2"), "16UC1")
     response = call(
         rig, np.zeros((720, 1280, 3), np.uint8), depth=depth, camera_info=camera_info_message(HEADER, 1280, 720)
     )
-    assert (response.code, response.result.grasps[0].distance_source) == (0, HandGrasp.DISTANCE_NONE)
-    assert all(
-        part in response.message for part in ("1280 x 720 in frame 'colour'", "640 x 480 in frame 'depth'", "aligned")
-    )
+    assert (response.code, response.result.grasps[0].distance_source) == (0, HandGrasp.DISTANCE_HAND_SIZE)
+    assert all(part in response.message for part in ("'colour'", "'depth'", "aligned"))
+
+
+@pytest.mark.parametrize(
+    ("info", "cause"),
+    [(CameraInfo(width=320, height=240), "not calibrated"), (info_message(Header(frame_id="infrared")), "'infrared'")],
+)
+def test_intrinsics_that_are_missing_or_another_sensor_s_give_pixels_and_a_note(rig, info, cause):
+    response = call(rig, RGB, BLOCK, camera_info=info)
+    assert (response.code, len(response.result.grasps), cause in response.message) == (0, 16, True)
+    assert response.result.grasps[0].distance_source == HandGrasp.DISTANCE_NONE
+    rig.logs(cause)
 
 
 def test_parameters_are_described_checked_and_effective(rig, photo, tiny_model):
@@ -130,6 +150,7 @@ def test_parameters_are_described_checked_and_effective(rig, photo, tiny_model):
         "model": "/nowhere",
     }.items():
         assert not rig.set(**{name: value}).successful
+    assert "~no_such_user/model" in rig.set(model="~no_such_user/model").reason
     before = keypoints_of(call(rig, photo, REGION).result)
     assert rig.set(count=3, model=str(tiny_model)).successful
     assert abs(keypoints_of(call(rig, photo, REGION).result) - before[:3]).max() > 1

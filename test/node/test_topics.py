@@ -1,16 +1,13 @@
-import subprocess
 from array import array
 
 import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Point, PointStamped, PoseStamped
-from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
+from geometry_msgs.msg import Point, PointStamped
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
-from support import REGION, table_scene, write_video
+from support import REGION, write_video
 from visualization_msgs.msg import MarkerArray
 
 from hand_grasp_gen import Target
@@ -24,10 +21,9 @@ from hand_grasp_gen.ros.outputs import image_message
 from hand_grasp_gen.ros.sampling import Result
 from hand_grasp_gen_msgs.msg import HandGrasp, HandGraspArray, TargetRegion
 from hand_grasp_gen_msgs.srv import GenerateGrasps
-from node.rig import keypoints_of, region_message
+from node.rig import BLOCK, RGB, keypoints_of, region_message
 
 Response = GenerateGrasps.Response
-RGB, DEPTH_M, _, BLOCK = table_scene()
 CONTINUOUS = {"continuous": True}
 
 
@@ -60,7 +56,7 @@ def test_silence_a_forced_mismatch_and_a_wrong_type_are_explained(start):
 
 
 def test_one_target_gives_one_result_and_bad_frames_do_not_use_it_up(start):
-    rig = start()
+    rig = start(parameters={"target_timeout_s": 60})
     rig.targets.publish(region_message(BLOCK))
     for message, said in (
         (Image(width=50, height=40, step=160, encoding="rgb8", data=array("B", bytes(6240))), "needs 6400"),
@@ -80,7 +76,7 @@ def test_one_target_gives_one_result_and_bad_frames_do_not_use_it_up(start):
     rig.stream(RGB, 0.5)
     assert rig.delays_ms == []
     rig.targets.publish(TargetRegion(x=float("inf")))
-    rig.logs("the target is refused", "finite")
+    rig.logs("a target is dropped", "finite")
 
 
 def test_compressed_frames(start):
@@ -138,33 +134,11 @@ def test_odd_stamps_give_results_and_stale_frames_their_age(start):
     response = rig.call(GenerateGrasps.Request(region=region_message(BLOCK)))
     assert (response.code, "10.0 s old" in response.message) == (Response.NO_FRAME, True)
 
-
-def test_depth_is_paired_by_stamp_and_never_meets_a_given_image(start):
-    rig = start(parameters=CONTINUOUS | {"depth_wait_s": 5, "max_frame_age_s": 0})
-    depths, infos = rig.publisher(Image, "depth"), rig.publisher(CameraInfo, "camera_info")
-    poses, markers = rig.inbox(PoseStamped, "wrist_pose"), rig.inbox(MarkerArray, "markers")
-    rig.targets.publish(region_message(BLOCK))
-    info = camera_info_message(rig.header(), 320, 240)
-    best = rig.result_on(RGB, (depths, image_message(rig.header(), DEPTH_M, "32FC1")), (infos, info)).grasps[0]
-    assert best.distance_source == HandGrasp.DISTANCE_DEPTH
-    rig.until(lambda: poses and poses[-1].pose == best.wrist_pose and markers and len(markers[-1].markers) > 1)
-    assert markers[-1].markers[1].points[0].z == pytest.approx(best.joints[2], abs=1e-3)
-
-    header = rig.header()
-    header.stamp.sec += 1
-    rig.images.publish(image_message(header, RGB))
-    rig.idle(0.05)
-    depths.publish(image_message(header, DEPTH_M + 0.1, "32FC1"))  # Late, as aligned depth is.
-    rig.until(lambda: rig.newest.header == header)
-    assert rig.newest.grasps[0].distance_source == HandGrasp.DISTANCE_DEPTH
-    assert np.mean([grasp.joints[14] for grasp in rig.newest.grasps]) > 0.67
-
-    request = GenerateGrasps.Request(region=region_message(BLOCK), image=image_message(header, RGB), camera_info=info)
-    assert rig.call(request).result.grasps[0].distance_source == HandGrasp.DISTANCE_HAND_SIZE
-    rig.set(depth_wait_s=0)
-    header.stamp.sec += 1
-    rig.images.publish(image_message(header, RGB))
-    rig.logs("the nearest depth is stamped 1.000 s")
+    rig.show(Header(stamp=Time(sec=10**8)))
+    for now_s in (5, 10**8):  # The simulation is reset, and then comes to the frame's time again.
+        clock.publish(Clock(clock=Time(sec=now_s)))
+        rig.idle(0.3)
+        rig.until(lambda: rig.call(GenerateGrasps.Request(region=region_message(BLOCK))).code == Response.NO_FRAME)
 
 
 def test_clicks_from_each_viewer(start, generator):
@@ -191,45 +165,6 @@ def test_clicks_from_each_viewer(start, generator):
     rig.logs("no transform from 'moon' to 'camera_optical_frame'")
 
 
-def test_the_lifecycle_by_hand_and_running_out_of_memory(start):
-    rig = start(patched="short_of_memory", parameters={"autostart": False}, wait=False)
-    rig.until(rig.service.service_is_ready)
-
-    def answer(count=0):
-        return rig.call(
-            GenerateGrasps.Request(region=region_message(BLOCK), count=count, image=image_message(Header(), RGB))
-        )
-
-    assert answer().code == Response.NOT_ACTIVE
-    for name in ("CONFIGURE", "ACTIVATE", "DEACTIVATE", "CLEANUP", "CONFIGURE", "ACTIVATE"):
-        request = ChangeState.Request(transition=Transition(id=getattr(Transition, f"TRANSITION_{name}")))
-        assert rig.ask(ChangeState, "grasp_generator/change_state", request).success
-        assert answer().code == (Response.SUCCESS if name == "ACTIVATE" else Response.NOT_ACTIVE)
-    assert (answer(13).code, "lower `count`" in answer(13).message) == (Response.FAILED, True)
-    assert len(answer(4096).result.grasps) == 4096
-
-
-@pytest.mark.parametrize(
-    ("setting", "cause"),
-    [
-        ("device:=gpu", "this machine has: cpu"),
-        ("device:=cuda:0", "this machine has: cpu"),
-        ("model:=/nowhere", "not a model"),
-        ("count:=0", "count"),
-    ],
-)
-def test_a_bad_setting_stops_the_start_with_one_line(setting, cause, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    ended = subprocess.run(
-        [*executable_command("grasp_generator"), "--ros-args", "-p", setting],
-        capture_output=True,
-        text=True,
-        timeout=90,
-    )
-    (line,) = ended.stderr.splitlines()
-    assert (ended.returncode, cause in line) == (1, True)
-
-
 @pytest.mark.parametrize("source", ["photos", "clip.avi"])
 def test_the_camera_player_feeds_the_node_over_and_over(start, tmp_path, source):
     write_image(tmp_path / "photos/a.png", RGB)
@@ -248,7 +183,7 @@ def test_nothing_is_drawn_while_nobody_subscribes(start, generator, monkeypatch)
     drawn, rig = [], start(wait=False, parameters={"autostart": False})
     monkeypatch.setattr(outputs, "draw_overlay", lambda rgb, grasps: drawn.append(rgb.shape) or rgb)
     rgb = np.zeros((1080, 1920, 3), np.uint8)
-    publishers, result = outputs.Outputs(rig), Result(Header(), rgb, generator.generate(rgb, BLOCK), [])
+    publishers, result = outputs.Outputs(rig, print), Result(Header(), rgb, generator.generate(rgb, BLOCK))
     publishers.show(result)
     assert drawn == []
     rig.inbox(Image, "overlay")

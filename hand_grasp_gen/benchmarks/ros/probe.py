@@ -18,10 +18,12 @@ from hand_grasp_gen_msgs.srv import GenerateGrasps
 
 
 class Probe(Node):
-    def __init__(self, namespace: str, reliable: bool = True, image_type: Any = Image) -> None:
+    def __init__(
+        self, namespace: str, reliable: bool = True, image_type: Any = Image, image_topic: str = "image"
+    ) -> None:
         super().__init__("probe", namespace=namespace)
         self._reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-        self._image_type = image_type
+        self._image_type, self._image_topic = image_type, image_topic
         self.start_camera()
         self.targets = self.create_publisher(TargetRegion, "target_region", 10)
         self.service = self.create_client(GenerateGrasps, "generate_grasps")
@@ -33,7 +35,7 @@ class Probe(Node):
 
     def start_camera(self) -> None:
         self.images = self.create_publisher(
-            self._image_type, "image", QoSProfile(depth=2, reliability=self._reliability)
+            self._image_type, self._image_topic, QoSProfile(depth=2, reliability=self._reliability)
         )
 
     def _on_grasps(self, message: HandGraspArray) -> None:
