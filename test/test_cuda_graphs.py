@@ -1,73 +1,155 @@
-"""What can be checked of the GPU's path without one. `test_back_ends_agree` runs the real thing where it can."""
+"""The GPU's path. Most of it is checked without one; the rest runs where there is one."""
 
-from contextlib import nullcontext
-from dataclasses import replace
-from unittest.mock import MagicMock
+import json
+import logging
+import shutil
 
 import numpy as np
+import pytest
 import torch
-from support import REGION
+from support import REGION, refusal, run
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from hand_grasp_gen import GraspGenerator, Target
+from hand_grasp_gen import GraspGenerator, HandGraspError
+from hand_grasp_gen.benchmarks.gpu_sampling import Sampling
+from hand_grasp_gen.models import cuda_graphs, devices
+from hand_grasp_gen.models.backends import run_in_chunks
 from hand_grasp_gen.models.folder import load_model
+from hand_grasp_gen.models.folding import FoldedConstants, with_fewer_kernels
 from hand_grasp_gen.models.location import SHIPPED_MODEL
+from hand_grasp_gen.models.network import GraspNetwork
 from hand_grasp_gen.models.sampler import Sampler
-from hand_grasp_gen.models.torch_backends import CudaGraphBackend
+from hand_grasp_gen.models.torch_backends import TorchBackend
+from hand_grasp_gen.training.presets import PAPER_PRESETS
+
+NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
 
 
-class HostTensors(TorchDispatchMode):
+class Operations(TorchDispatchMode):
     def __init__(self):
         super().__init__()
-        self.operations = []
+        self.computing, self.on_the_host = [], []
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        if not operation.is_view:
+            self.computing.append(operation)
         if any(isinstance(value, torch.Tensor) and value.is_cpu and value.ndim for value in tree_leaves(args)):
-            self.operations.append(operation)
+            self.on_the_host.append(operation)
         return operation(*args, **kwargs or {})
+
+
+def random_inputs(views, hands, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.integers(0, 256, (views, 128, 128, 4), np.uint8), rng.standard_normal((views, hands, 21, 3), np.float32)
 
 
 def test_sampling_never_touches_the_host():
     """A recording forbids copies from the host, and reading a value back, which the meta device refuses too."""
-    sampler = Sampler(load_model(SHIPPED_MODEL).with_half_precision(), 2).to("meta")
-    pixels = torch.zeros(2, 128, 128, sampler.network.config.input_channels, dtype=torch.uint8).to("meta")
-    noise = torch.zeros(2, 4, 21, 3).to("meta")
-    with torch.no_grad(), HostTensors() as seen:
+    sampler = Sampler(with_fewer_kernels(load_model(SHIPPED_MODEL)).with_half_precision(), 2).to("meta")
+    pixels, noise = (torch.from_numpy(array).to("meta") for array in random_inputs(2, 4))
+    with torch.no_grad(), Operations() as seen:
         sampler(pixels, noise)
-        assert seen.operations == []
+        assert seen.on_the_host == []
         noise[:, :, torch.tensor([4, 8])]
-        assert seen.operations
+        assert seen.on_the_host
 
 
-class ReplayedOnTheCpu(CudaGraphBackend):
+@torch.no_grad()
+def test_folding_saves_operations_and_keeps_nothing_of_earlier_inputs():
+    plain, folded = Sampler(load_model(SHIPPED_MODEL), 2), Sampler(with_fewer_kernels(load_model(SHIPPED_MODEL)), 2)
+    constants = FoldedConstants()
+    constants.run(folded, *map(torch.from_numpy, random_inputs(2, 4, seed=1)))
+    inputs = [torch.from_numpy(array) for array in random_inputs(2, 4, seed=2)]
+    with Operations() as before:
+        expected = plain(*inputs)
+    with Operations() as after:
+        found = constants.run(folded, *inputs)
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+    assert len(after.computing) < 0.7 * len(before.computing)
+
+
+class RecorderOnTheCpu:
     """A replay here computes on the recording's own buffers, as a graph does."""
 
-    max_hands = 64
+    def __init__(self, device):
+        pass
 
-    def _record(self, views, hands):
-        sampler, self._sampler = self._sampler, lambda _, noise: (noise.clone(), noise[..., 0, 0].clone())
-        recording, self._sampler = super()._record(views, hands), sampler
+    def host_bytes(self, count):
+        return torch.zeros(count, dtype=torch.uint8)
 
-        def replay():
-            recording.poses[:], recording.scores[:] = sampler(recording.pixels, recording.noise)
-
-        return replace(recording, graph=MagicMock(replay=replay))
+    def record(self, work):
+        work()
+        return work
 
 
-def test_padded_graphs_give_the_same_grasps_and_no_count_needs_a_new_one(tiny_model, photo, monkeypatch):
-    for name in ("Stream", "CUDAGraph", "current_stream"):
-        monkeypatch.setattr(torch.cuda, name, MagicMock())
-    for name in ("device", "stream", "graph"):
-        monkeypatch.setattr(torch.cuda, name, lambda *_, **__: nullcontext())
-    monkeypatch.setattr("hand_grasp_gen.models.network.GraspNetwork.with_half_precision", lambda network: network)
-    eager = GraspGenerator.load(tiny_model, "cpu", backend="torch")
-    backend = ReplayedOnTheCpu(load_model(tiny_model), "cpu", 2)
-    graphed, recorded = GraspGenerator(eager.config, backend, "", "cpu", ""), set(backend._recordings)
-    for target in (REGION, Target(300, 200)):
-        for count in (70, 1, 17, 5):
-            ours, theirs = (np.sort(each.generate(photo, target, count).scores) for each in (graphed, eager))
-            np.testing.assert_allclose(ours, theirs, atol=1e-5)
-    ours, theirs = (each.generate(photo, REGION, 70).keypoints for each in (graphed, eager))
-    np.testing.assert_allclose(np.sort(ours, axis=0), np.sort(theirs, axis=0), atol=0.01)
-    assert set(backend._recordings) == recorded
+def test_only_the_graphs_that_are_needed_are_recorded_and_padding_changes_nothing(monkeypatch):
+    monkeypatch.setattr(cuda_graphs, "GraphRecorder", RecorderOnTheCpu)
+    monkeypatch.setattr(GraspNetwork, "with_half_precision", lambda network: network)
+    graphs, eager = (kind(load_model(SHIPPED_MODEL), "cpu", 2) for kind in (cuda_graphs.CudaGraphBackend, TorchBackend))
+    assert set(graphs._recordings) == {(1, 16)}
+    for seed, shape in enumerate([(8, 4), (1, 17), (3, 1), (1, 16), (7, 3), (1, 30)]):
+        inputs = random_inputs(*shape, seed)
+        for ours, theirs in zip(run_in_chunks(graphs, *inputs), run_in_chunks(eager, *inputs), strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    assert set(graphs._recordings) == {(1, 16), (8, 4), (1, 32), (4, 4)}
+
+
+def failing(*_, **__):
+    raise RuntimeError(f"{NO_KERNEL}\nCUDA kernel errors might be asynchronously reported")
+
+
+def test_auto_leaves_a_card_that_runs_no_kernel_and_says_so(monkeypatch, caplog):
+    monkeypatch.setattr(devices, "_gpu_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", failing)
+    with caplog.at_level(logging.WARNING):
+        assert devices.resolve_device("auto") == "cpu"
+    assert "using the CPU" in caplog.text
+    assert NO_KERNEL in caplog.text
+    with pytest.raises(HandGraspError, match=f"cuda:0: {NO_KERNEL}$"):
+        devices.resolve_device("gpu")
+
+
+@pytest.fixture
+def listed_gpu(monkeypatch):
+    monkeypatch.setattr(devices, "_gpu_count", lambda: 1)
+    monkeypatch.setattr(devices, "_run_one_kernel", lambda device: None)
+
+
+@pytest.mark.parametrize("backend", ["torch", "cuda-graph"])
+def test_a_gpu_error_at_load_is_a_refusal_with_its_reason(listed_gpu, monkeypatch, backend):
+    monkeypatch.setattr(GraspNetwork, "to", failing)
+    with pytest.raises(HandGraspError, match=NO_KERNEL):
+        GraspGenerator.load(device="gpu", backend=backend)
+
+
+def test_graphs_of_a_vae_model_are_refused_before_any_is_recorded(listed_gpu, tmp_path):
+    shutil.copy(SHIPPED_MODEL / "model.safetensors", tmp_path)
+    (tmp_path / "config.json").write_text(json.dumps({"format_version": 3, **PAPER_PRESETS["posenet-ldm"]["model"]}))
+    with pytest.raises(HandGraspError, match="vae encoder; use auto or torch"):
+        GraspGenerator.load(tmp_path, "gpu", backend="cuda-graph")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_graphs_share_their_memory(photo):
+    generator = GraspGenerator.load(device="gpu")
+    generator.generate(photo, REGION, 1024)
+    before = torch.cuda.memory_reserved()
+    for count in (512, 256, 128, 64):
+        generator.generate(photo, REGION, count)
+    assert torch.cuda.memory_reserved() - before < 32 * 2**20
+
+
+def test_the_gpu_benchmark_runs_every_part_on_the_cpu(dataset, tmp_path):
+    run("benchmark", "gpu", "--device", "cpu", "--data", dataset, "--seconds", 0.01, "--out", tmp_path)
+    results = [row["result"] for row in json.loads((tmp_path / "gpu.json").read_text())["rows"]]
+    assert results == ["ok", *["timed"] * 3, *["ok"] * 3, "given", *["ok"] * 4]
+
+
+def test_the_gpu_benchmark_notices_wrong_grasps_and_goes_on_after_an_error(monkeypatch, capsys, tmp_path):
+    right = TorchBackend.__call__
+    monkeypatch.setattr(TorchBackend, "__call__", lambda self, pixels, noise: right(self, pixels, 1.2 * noise))
+    monkeypatch.setattr(Sampling, "delay", failing)
+    message = refusal(capsys, "benchmark", "gpu-sampling", "--device", "cpu", "--seconds", 0.01, "--out", tmp_path)
+    assert message.endswith("failed: 16 grasps; against eager float32; changing counts and sizes")
+    assert NO_KERNEL in (tmp_path / "gpu-sampling.md").read_text()

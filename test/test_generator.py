@@ -22,7 +22,6 @@ from hand_grasp_gen.models.location import SHIPPED_MODEL
 from hand_grasp_gen.models.network import GraspNetwork
 from hand_grasp_gen.models.noise import draw_noise
 from hand_grasp_gen.models.sampler import Sampler
-from hand_grasp_gen.models.torch_backends import padded_shape
 from hand_grasp_gen.models.view import View
 
 
@@ -68,7 +67,8 @@ def test_mirroring_or_turning_the_image_moves_the_grasps_with_it(generator, phot
 
 
 def test_without_the_ramp_a_turn_moves_the_grasps_exactly_with_it(photo, tmp_path):
-    generator = GraspGenerator.load(write_seeded_model(ROOT / "test/data/v2/default_model", tmp_path), backend="torch")
+    model = write_seeded_model(ROOT / "test/data/v3/model_without_ramp", tmp_path)
+    generator = GraspGenerator.load(model, backend="torch")
     level, (height, width) = generator.generate(photo, REGION, 1).keypoints, photo.shape[:2]
     turned = Region(width - 1 - REGION.x, height - 1 - REGION.y, REGION.radius, REGION.arm_angle + np.pi)
     upside_down = generator.generate(photo[::-1, ::-1], turned, 1).keypoints
@@ -129,7 +129,6 @@ def test_half_precision_and_the_exported_file_agree_with_float32(photo, tmp_path
     np.testing.assert_allclose(exported[0], exact, atol=1e-4)
     nodes = onnx.load(tmp_path / "sampler.onnx").graph.node
     assert [node.op_type for node in nodes if "pixels" in node.input] == ["Cast"]  # As TensorRT demands.
-    assert [padded_shape(1, count)[1] for count in (1, 4, 5, 16, 17, 1024)] == [4, 4, 16, 16, 64, 1024]
 
 
 @pytest.mark.parametrize("prediction_type", ["epsilon", "v_prediction"])

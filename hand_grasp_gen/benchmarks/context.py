@@ -11,6 +11,9 @@ from hand_grasp_gen.benchmarks.tables import Row
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.grasping.generator import GraspGenerator
+from hand_grasp_gen.models.backends import best_backend
+from hand_grasp_gen.models.devices import resolve_device
+from hand_grasp_gen.models.location import load_config
 
 VGA, HD, UHD = (640, 480), (1280, 720), (3840, 2160)
 REGION = Region(320, 240, 90, 0.6)
@@ -31,6 +34,17 @@ class Context:
     @cached_property
     def generator(self) -> GraspGenerator:
         return GraspGenerator.load(self.model, self.device, steps=self.steps)
+
+    @property
+    def where(self) -> str:
+        """The device and the back end, without loading the model: that is a part of what some suites check."""
+        device, config = resolve_device(self.device), load_config(self.model)
+        backend = best_backend(device, config, self.steps or config.sampling_steps)
+        if device == "cpu":
+            return f"cpu ({backend})"
+        import torch
+
+        return f"{device} ({torch.cuda.get_device_name(device)}, torch {torch.__version__}, {backend})"
 
     def needed_data(self, what: str) -> Path:
         if self.data is None:

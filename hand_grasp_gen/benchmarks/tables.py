@@ -8,6 +8,8 @@ from tabulate import tabulate
 from hand_grasp_gen.files import atomic_path, write_bytes, write_json
 
 Row = dict[str, Any]
+FAILED = "FAILED"
+"""As a row's `result`, it makes the command fail."""
 
 
 def markdown(rows: list[Row]) -> str:

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from hand_grasp_gen.cli import options
-from hand_grasp_gen.errors import InputError, missing_package, unknown_name
+from hand_grasp_gen.errors import HandGraspError, InputError, missing_package, unknown_name
 
 _DEFAULT_SUITES = {
     "python": "sampling:python_calls",
@@ -20,6 +20,8 @@ _SUITES = _DEFAULT_SUITES | {
     "soak": "node:soak",
     "quality": "sampling:quality",
     "placement": "placement:placement",
+    "gpu": "gpu:all_checks",
+    "gpu-sampling": "gpu:sampling_checks",
 }
 
 
@@ -28,7 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "suites", nargs="*", metavar="SUITE", help=f"{', '.join(_SUITES)}; by default the first {len(_DEFAULT_SUITES)}"
     )
     options.add_model(parser)
-    parser.add_argument("--data", type=Path, metavar="DIR", help="a data set for quality, or 3D grasps for placement")
+    parser.add_argument(
+        "--data", type=Path, metavar="DIR", help="a data set for quality or gpu, or 3D grasps for placement"
+    )
     options.add_exclude(parser)
     parser.add_argument(
         "--seconds", type=options.between(0.01, 60, float), default=1.0, help="scales the time of each measurement (1)"
@@ -38,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from hand_grasp_gen.benchmarks.context import Context
-    from hand_grasp_gen.benchmarks.tables import markdown, publish, result_files
+    from hand_grasp_gen.benchmarks.tables import FAILED, markdown, publish, result_files
     from hand_grasp_gen.benchmarks.timing import machine
     from hand_grasp_gen.files import refuse_existing
     from hand_grasp_gen.models.location import model_folder
@@ -59,8 +63,9 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.seconds,
             Path(scratch),
         )
-        note = f"{machine()} The model runs on {context.generator.device} ({context.generator.backend_name})."
+        note = f"{machine()} The model runs on {context.where}."
         print(note)
+        failures = []
         for name in names:
             try:
                 suite = pkgutil.resolve_name(f"hand_grasp_gen.benchmarks.{_SUITES[name]}")
@@ -73,3 +78,6 @@ def run(arguments: argparse.Namespace) -> None:
             print(f"\n{name}\n{markdown(rows)}", flush=True)
             if arguments.out:
                 publish(arguments.out, name, rows, [note])
+            failures += [row["part"] for row in rows if row.get("result") == FAILED]
+    if failures:
+        raise HandGraspError(f"these parts failed: {'; '.join(failures)}")

@@ -8,7 +8,8 @@ from safetensors import SafetensorError
 
 from hand_grasp_gen.errors import ModelError
 from hand_grasp_gen.files import write_bytes, write_json
-from hand_grasp_gen.models.location import CONFIG_FILE, WEIGHTS_FILE, load_config
+from hand_grasp_gen.models.forks import avoid_inherited_torch_threads
+from hand_grasp_gen.models.location import CONFIG_FILE, WEIGHTS_FILE, StoredModel, read_model
 from hand_grasp_gen.models.network import GraspNetwork
 
 
@@ -19,12 +20,17 @@ def save_model(network: GraspNetwork, folder: Path) -> None:
 
 
 def load_model(folder: Path) -> GraspNetwork:
+    return build_network(read_model(folder))
+
+
+def build_network(model: StoredModel) -> GraspNetwork:
     """The network on the CPU, in evaluation mode."""
-    config, path = load_config(folder), folder / WEIGHTS_FILE
+    avoid_inherited_torch_threads()
+    config, path = model.config, model.folder / WEIGHTS_FILE
     try:
-        weights = safetensors.torch.load(path.read_bytes())
-    except (OSError, SafetensorError) as cause:
-        raise ModelError(f"the model's weights {path} are missing or damaged: {cause}") from cause
+        weights = safetensors.torch.load(model.weights)
+    except SafetensorError as cause:
+        raise ModelError(f"the model's weights {path} are damaged: {cause}") from cause
     # Checked first, so that a damaged configuration cannot claim far more memory than the file has weights.
     if config.layers * config.width**2 > sum(tensor.numel() for tensor in weights.values()):
         raise ModelError(f"the weights {path} do not fit {CONFIG_FILE}: they are too few")
