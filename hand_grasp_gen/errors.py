@@ -42,6 +42,10 @@ class DeviceError(HandGraspError):
     """A device that is absent or out of memory."""
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which a job answers as it does Ctrl-C: it saves, and clears away what is half written."""
+
+
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> str:
     """Word a failed look-up: the bad name, the nearest valid one, and all of them."""
     names = list(valid)

@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from hand_grasp_gen.hand.kinematics import Articulation, flat_hand_m
 from hand_grasp_gen.rendering.meshes import Mesh
 from hand_grasp_gen.rendering.raster import rasterise
 from hand_grasp_gen.rendering.staging import stage
+from hand_grasp_gen.scene.mesh_files import load_mesh, resting_poses
 from hand_grasp_gen.scene.solid import Solid
 from hand_grasp_gen.synthesis.carried import RecordedHands
 from hand_grasp_gen.synthesis.choice import most_promising
@@ -159,7 +161,8 @@ def test_fingers_close_under_a_lying_handle_only_as_far_as_recorded_hands_do(gra
     handle = trimesh.creation.cylinder(0.016, segment=[[-0.1, 0, 0.016], [0.1, 0, 0.016]])
     for recorded, (low_m, high_m) in ((on_table, (-0.006, 0.02)), (lowered, (-0.03, -0.006))):
         hands_m, _ = grasps_on(handle, HANDLE, RecordedHands(recorded).floor_m)
-        assert low_m < hands_m[..., 2].min(initial=0) < high_m
+        assert len(hands_m) >= 3
+        assert low_m < hands_m[..., 2].min() < high_m
 
 
 def test_synthesised_hands_are_held_as_an_arm_can_hold_them(grasps3d):
@@ -193,9 +196,51 @@ def test_recorded_grasps_are_carried_to_a_users_mesh_without_entering_it(grasps3
     grasps = read_grasps3d([tmp_path / "out"])
     assert (grasps.subject == "carried").sum() >= 5
     assert (abs(grasps.joints) - half_m).max(-1).min() > -0.003
-    assert np.einsum("njk,nk->nj", grasps.joints, grasps.up).min(1) + abs(grasps.up) @ half_m == pytest.approx(
-        0.08, abs=0.085
-    )
+    heights_m = np.einsum("njk,nk->nj", grasps.joints, grasps.up) + (abs(grasps.up) @ half_m)[:, None]
+    assert heights_m.min() > -0.002  # No joint is under the table.
+    outside_m = np.linalg.norm((abs(grasps.joints[:, [4, 8, 12]]) - half_m).clip(0), axis=-1)
+    assert outside_m.max() < 0.016  # The tips that grip are on the carton.
     trimesh.creation.box(2000 * half_m).export(meshes / "carton.stl")
     assert "must be metres" in refusal(capsys, *flags, "--out", tmp_path / "other")
     assert not (tmp_path / "other").exists()
+
+
+def test_only_the_train_split_is_carried(grasps3d, tmp_path, monkeypatch):
+    def noting(real):
+        splits.extend(real.split)
+        return RecordedHands(real)
+
+    splits = []
+    monkeypatch.setattr("hand_grasp_gen.synthesis.synthesise.RecordedHands", noting)
+    run("synthesise", "--objects", 1, "--carry", grasps3d, "--attempts", 6, "--workers", 1, "--out", tmp_path)
+    assert set(splits) == {"train"} < set(read_grasps3d([grasps3d]).split)
+
+
+@pytest.mark.parametrize("extents", [(0.4, 0.5, 1), (2, 1, 1), (0.58, 0.58, 0.57)], ids=["box", "sphere", "diagonal"])
+def test_a_mesh_that_was_scaled_to_one_unit_is_named(tmp_path, capsys, caplog, extents):
+    trimesh.creation.box(extents).export(tmp_path / "mug.obj")
+    flags = ("synthesise", "--objects", 0, "--meshes", tmp_path, "--workers", 1, "--out", tmp_path / "out")
+    assert "--mesh-scale" in refusal(capsys, *flags)
+    load_mesh(tmp_path / "mug.obj")  # As clutter and stored grasps are read.
+    assert "one unit" in caplog.text
+
+
+def test_scaled_meshes_are_grasped_and_a_flat_one_is_listed(tmp_path):
+    out, sheet = tmp_path / "out", trimesh.Trimesh([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], [[0, 1, 2], [0, 2, 3]])
+    sheet.export(tmp_path / "sheet.ply")
+    trimesh.creation.box([0.4, 0.5, 1]).export(tmp_path / os.fsdecode(b"caf\xe9.obj"))
+    flags = ("--objects", 0, "--meshes", tmp_path, "--mesh-scale", 0.12, "--attempts", 4, "--workers", 1)
+    run("synthesise", *flags, "--out", out)
+    (path,) = set(read_grasps3d([out]).mesh)
+    np.testing.assert_allclose(load_mesh(Path(path)).extents, [0.048, 0.06, 0.12], atol=1e-6)
+    assert "sheet.ply" in (out / "skipped.csv").read_text()
+    run("render", out, "--count", 1, "--size", 48, 36, "--workers", 1, "--out", tmp_path / "pictures")
+
+
+@pytest.mark.parametrize("thickness_m", [0, 1e-7, 5e-5, 2e-4, 3e-3])
+def test_a_tilted_sheet_comes_to_rest_on_its_face(thickness_m):
+    tilt = trimesh.transformations.rotation_matrix(0.4, [1, 2, 0], [0.3, 0, 0.1])
+    sheet = trimesh.creation.box([0.1, 0.07, 1]).apply_transform(tilt @ np.diag([1, 1, thickness_m, 1]))
+    poses, chances = resting_poses(sheet)
+    heights_m = trimesh.transform_points(sheet.vertices, poses[chances.argmax()])[:, 2]
+    np.testing.assert_allclose([heights_m.min(), heights_m.max()], [0, thickness_m], atol=1e-6)

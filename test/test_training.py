@@ -4,20 +4,20 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from itertools import product
 
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from support import REGION, TINY, refusal, run
+from support import REGION, TINY, all_hands, refusal, run
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from hand_grasp_gen import GraspGenerator, HandGraspError, Region
 from hand_grasp_gen.datasets.dataset import Dataset
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.mobilenet import MobileNetEncoder
+from hand_grasp_gen.models.network import GraspNetwork
 from hand_grasp_gen.models.view import View
 from hand_grasp_gen.training.cpu_precision import SlowOperationsInFloat32
 from hand_grasp_gen.training.examples import shown
@@ -27,6 +27,8 @@ from hand_grasp_gen.training.optimiser import orthogonalised
 from hand_grasp_gen.training.presets import PAPER_PRESETS
 from hand_grasp_gen.training.settings import TrainingSettings
 from hand_grasp_gen.training.sources import open_sources
+from hand_grasp_gen.training.state import TrainingState
+from hand_grasp_gen.training.validation import Validation
 
 PAPER_TINY = (*TINY, "--unet-width", 4, "--sampling-steps", 3)
 
@@ -60,8 +62,66 @@ def test_training_lowers_the_loss(dataset, tmp_path):
     flags = ("--steps", 60, "--checkpoint-every", 20, "--warmup-steps", 5, "--learning-rate", 0.01)
     run("train", "--data", dataset, *TINY, *flags, "--out", tmp_path)
     first, _, last = log_of(tmp_path)
+    assert last["diffusion_loss"] < 0.9 * first["diffusion_loss"]
+    assert last["few_step_loss"] < first["few_step_loss"]
     assert last["surface_loss"] < 0.8 * first["surface_loss"]
     assert last["score_loss"] < first["score_loss"]
+
+
+def test_the_learning_rate_warms_up_holds_and_falls():
+    settings = TrainingSettings(steps=8, warmup_steps=4, decay_share=0.25, learning_rate=1, optimiser="adamw")
+    state, rates = TrainingState(GraspNetwork(ModelConfig(width=16, layers=1)), settings), []
+    for _ in range(settings.steps):
+        state.advance()
+        rates.append([group["lr"] for group in state.optimisers[0].param_groups])
+    expected = np.outer([0.25, 0.5, 0.75, 1, 1, 1, 1, 0.5], [1, settings.backbone_rate_share])
+    np.testing.assert_allclose(rates, expected)
+
+
+def unchanged_by_another_step(run_folder):
+    before = load_file(run_folder / "checkpoint.safetensors")
+    run("train", "--resume", "--steps", int(before["step"]) + 1, "--out", run_folder)
+    after = load_file(run_folder / "checkpoint.safetensors")
+    return {name for name in before if name.startswith("network/encoder") and before[name].equal(after[name])}
+
+
+def test_without_pretrained_weights_the_whole_encoder_trains(tiny_model, tmp_path):
+    assert unchanged_by_another_step(shutil.copytree(tiny_model, tmp_path / "run")) == set()
+
+
+@pytest.mark.parametrize("flag", ["--pretrained", "--no-pretrained"])
+def test_a_run_that_began_with_frozen_filters_keeps_them(dataset, tmp_path, monkeypatch, flag):
+    def frozen_start(network, settings):
+        network.freeze_pretrained_filters()
+        return TrainingState(network, settings)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(MobileNetEncoder, "load_pretrained", lambda _: None)
+        if flag == "--no-pretrained":
+            patch.setattr("hand_grasp_gen.training.loop.TrainingState", frozen_start)
+        run("train", "--data", dataset, *TINY, flag, "--steps", 1, "--out", tmp_path)
+    frozen = unchanged_by_another_step(tmp_path)
+    assert {"network/encoder.stem.conv.weight", "network/encoder.stem.bn.running_mean"} <= frozen
+
+
+def test_the_logs_energy_is_in_radii_whatever_the_view(dataset, monkeypatch):
+    """A sampler that misses by 10 pixels has an energy of 10 pixels."""
+    settings = TrainingSettings(data=dataset, model=PAPER_PRESETS["posenet"]["model"])
+    source = open_sources(settings, dataset).validation
+    validation, data = Validation(source), Dataset(dataset)
+    missed = torch.tensor(validation._truth + np.array([10 / (192 / 2), 0])).float()[:, None].expand(-1, 8, -1, -1)
+    batches = iter(missed.split(16))
+    monkeypatch.setattr("hand_grasp_gen.training.validation.Sampler", lambda *_: lambda *_: (next(batches),))
+    radii_px = [Region.from_keypoints(data.sample(row)[1].keypoints_px).radius for row in data.rows("val")]
+    energy = validation.run(GraspNetwork(settings.model))[0]["energy"]
+    assert energy == pytest.approx(np.mean(np.divide(10, radii_px)), rel=0.2)
+
+
+def test_3d_grasps_that_render_holds_out_are_not_trained_on(grasps3d, dataset, tmp_path):
+    source = open_sources(TrainingSettings(data=grasps3d), tmp_path).training
+    trained = set(source._studio.grasps.sequence[source._rows])
+    assert {hand.split for hand in all_hands(dataset) if hand.sequence in trained} == {"train"}
+    assert "test" in {hand.split for hand in all_hands(dataset)}
 
 
 def test_bfloat16_on_a_cpu_gives_nearly_the_same_losses(dataset, tmp_path):
@@ -95,6 +155,20 @@ def test_twenty_steps_equal_seven_and_then_thirteen(dataset, tmp_path, capsys):
     assert log_of(tmp_path / "straight") == log_of(tmp_path / "resumed")
 
 
+def test_a_resume_takes_the_same_data_from_anywhere_and_no_other(dataset, tiny_model, tmp_path, monkeypatch, capsys):
+    shutil.copytree(dataset, tmp_path / "project/data")
+    monkeypatch.chdir(tmp_path / "project")
+    run("train", "--data", "data", *TINY, "--steps", 1, "--out", "run")
+    project = (tmp_path / "project").rename(tmp_path / os.fsdecode(b"caf\xe9"))
+    monkeypatch.chdir(tmp_path)
+    other = edited(dataset, tmp_path / "data", lambda _, annotation: annotation.update(side="left"))
+    words = ("train", "--resume", "--out", project / "run")
+    assert "files of its data" in refusal(capsys, *words, "--data", other)
+    run(*words, "--steps", 2)
+    run(*words, "--steps", 3, "--data", dataset)
+    assert_same_state(tiny_model, project / "run")
+
+
 KILLED_WHILE_SAVING = """
 import os, signal, sys
 from hand_grasp_gen.cli.main import main
@@ -107,27 +181,61 @@ def dying(partial, path):
 os.replace = dying
 main(sys.argv[1:])
 """
+TELLING_STEPS = """
+import sys
+from hand_grasp_gen.cli.main import main
+from hand_grasp_gen.training.state import TrainingState
+advance = TrainingState.advance
+TrainingState.advance = lambda state: (advance(state), print(state.step, flush=True))
+sys.exit(main(sys.argv[1:]))
+"""
+# The group's default patience is cut to a second, and the first process takes longer than that to prepare its data.
+SLOW_FIRST_PROCESS = """
+import datetime, os, sys, time
+import torch.distributed as distributed
+from hand_grasp_gen.cli.main import main
+from hand_grasp_gen.training import loop
+open_sources, start = loop.open_sources, distributed.init_process_group
+def impatient(**options):
+    start(**options)
+    if "timeout" not in options:
+        distributed.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=1))
+distributed.init_process_group = impatient
+loop.open_sources = lambda *arguments: time.sleep(3 * (os.environ["RANK"] == "0")) or open_sources(*arguments)
+sys.exit(main(sys.argv[1:]))
+"""
 
 
-def test_a_kill_in_the_middle_of_a_save_and_a_ctrl_c_lose_nothing(dataset, tmp_path):
-    flags = [str(word) for word in ("train", "--data", dataset, *TINY, "--checkpoint-every", 8, "--steps", 40)]
-    run(*flags, "--out", tmp_path / "straight")
+def test_a_kill_in_a_save_a_ctrl_c_and_a_sigterm_to_the_group_lose_nothing(dataset, tmp_path, capsys):
+    flags = [str(word) for word in ("train", "--data", dataset, *TINY, "--checkpoint-every", 2, "--decay-share", 0)]
     out = tmp_path / "killed"
     assert (
         subprocess.run([sys.executable, "-c", KILLED_WHILE_SAVING, *flags, "--out", out]).returncode == -signal.SIGKILL
     )
-    assert load_file(out / "checkpoint.safetensors")["step"] == 8
-    with subprocess.Popen([sys.executable, "-m", "hand_grasp_gen", "train", "--resume", "--out", out]) as process:
-        while process.poll() is None and len(log_of(out)) < 3:
-            time.sleep(0.01)
-        process.send_signal(signal.SIGINT)
-    assert load_file(out / "checkpoint.safetensors")["step"] >= 24
-    run("train", "--resume", "--out", out)
+    step = int(load_file(out / "checkpoint.safetensors")["step"])
+    assert step == 2
+    resume = ["train", "--resume", "--checkpoint-every", "9999", "--workers", "1", "--out", out]
+    for number in (signal.SIGINT, signal.SIGTERM):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, "-c", TELLING_STEPS, *resume], process_group=0, **pipes) as process:
+            try:
+                assert int(process.stdout.readline()) == step + 1
+                assert "another job is writing" in refusal(capsys, *resume)
+                os.killpg(process.pid, number)
+                told, said = process.communicate(timeout=200)
+            finally:
+                process.kill()
+        assert process.returncode == 128 + number, said
+        assert said.endswith("--resume continues the job\n")
+        step += 1 + len(told.split())
+        assert load_file(out / "checkpoint.safetensors")["step"] == log_of(out)[-1]["step"] == step
+    run("train", "--resume", "--steps", step + 1, "--workers", 0, "--out", out)
+    run(*flags, "--steps", step + 1, "--checkpoint-every", 9999, "--out", tmp_path / "straight")
     assert_same_state(tmp_path / "straight", out)
     assert not list(out.glob(".partial*"))
 
 
-def test_two_processes_get_what_one_gets(dataset, tmp_path):
+def test_two_processes_get_what_one_gets_though_the_first_is_slow(dataset, tmp_path):
     # The U-Net has no batch norm, whose statistics would be each process's own.
     flags = ("train", "--data", dataset, "--preset", "posenet", *PAPER_TINY, "--steps", 4, "--device", "cpu")
     flags += ("--descriptor", "geometric", "--learning-rate", 1e-3)
@@ -142,7 +250,8 @@ def test_two_processes_get_what_one_gets(dataset, tmp_path):
         "--master-port",
         29517,
     )
-    command = [sys.executable, *map(str, (*launch, "-m", "hand_grasp_gen", *flags, "--out", tmp_path / "two"))]
+    (tmp_path / "slow.py").write_text(SLOW_FIRST_PROCESS)
+    command = [sys.executable, *map(str, (*launch, tmp_path / "slow.py", *flags, "--out", tmp_path / "two"))]
     subprocess.run(command, check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=200)
     assert_same_state(tmp_path / "one", tmp_path / "two", atol=2e-4)
     assert log_of(tmp_path / "two")[0] == pytest.approx(log_of(tmp_path / "one")[0], rel=1e-4)
@@ -187,11 +296,13 @@ def test_fine_tuning_by_a_yaml_file_starts_from_the_shipped_model(dataset, gener
     assert abs(tuned.keypoints - generator.generate(photo, REGION, 1).keypoints).mean() < 0.1 * REGION.radius
 
 
-def test_without_data_it_makes_its_own(tmp_path, monkeypatch):
+def test_without_data_it_makes_its_own(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     run("train", "--steps", 1, *TINY)
     assert list(tmp_path.glob("runs/model/synthetic/*/grasps.npz"))
     assert GraspGenerator.load(tmp_path / "runs/model", backend="torch").config.predicts_depth
+    assert "synthesises 9 objects" in refusal(capsys, "train", "--resume", "--steps", 101)
+    run("train", "--resume", "--steps", 2)
 
 
 def test_placeholders_are_left_out_and_counted(dataset, tmp_path):

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from hand_grasp_gen import __version__
-from hand_grasp_gen.errors import HandGraspError, missing_package
+from hand_grasp_gen.errors import HandGraspError, Terminated, missing_package
 from hand_grasp_gen.memory import keep_freed_buffers
 
 COMMANDS = {
@@ -26,15 +26,11 @@ COMMANDS = {
     "paper": "rerun the paper's two tables and its stability test",
     "benchmark": "time the features beside their baselines",
 }
-_NODE_MODULES = {"grasp_generator": "node", "camera_player": "camera_player", "echo": "probe"}
-
-
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM, which a command answers as it does Ctrl-C: it saves, and clears away what is half written."""
+_NODE_MODULES = {"grasp_generator": "node", "camera_player": "camera_player"}
 
 
 def _terminate(*_: object) -> NoReturn:
-    raise _Terminated
+    raise Terminated
 
 
 @contextmanager
@@ -65,7 +61,7 @@ def reporting_errors(run: Callable[[], object]) -> int:
     except KeyboardInterrupt as interrupt:
         # A job that can resume says so in a note.
         print("interrupted", *getattr(interrupt, "__notes__", []), sep="; ", file=sys.stderr)
-        return 128 + (signal.SIGTERM if isinstance(interrupt, _Terminated) else signal.SIGINT)
+        return 128 + (signal.SIGTERM if isinstance(interrupt, Terminated) else signal.SIGINT)
     except ImportError as error:
         message = missing_package(error)
     except MemoryError:

@@ -74,7 +74,7 @@ def given_values(arguments: argparse.Namespace) -> Values:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from hand_grasp_gen.training.run_folder import check_run_folder, stored_settings
+    from hand_grasp_gen.training.run_folder import CHECKPOINT_FILE, stored_settings
 
     given = given_values(arguments)
     preset = given.pop("preset", None)
@@ -84,11 +84,16 @@ def run(arguments: argparse.Namespace) -> None:
     elif given.get("init"):
         layers.insert(0, fine_tuning_values(load_config(model_folder(str(given["init"])))))
     settings = validated(TrainingSettings, merged(*layers, given), arguments.config or "the settings")
-    check_run_folder(arguments.out, settings, arguments.resume)
 
     from accelerate import PartialState
 
+    from hand_grasp_gen.datasets.resumable import RESUME_NOTE
     from hand_grasp_gen.training.loop import train
 
-    train(settings, arguments.out, arguments.resume)
+    try:
+        train(settings, arguments.out, arguments.resume)
+    except KeyboardInterrupt as interrupt:
+        if (arguments.out / CHECKPOINT_FILE).exists():
+            interrupt.add_note(RESUME_NOTE)
+        raise
     PartialState().print(f"the model is in {arguments.out}, and pictures of its grasps are in {arguments.out}/samples")

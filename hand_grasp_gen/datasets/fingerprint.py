@@ -10,18 +10,18 @@ _MAX_READ_BYTES, _MAX_READ_FILES = 2**27, 4096
 _BYSTANDERS = (".log", "nohup.out", "Thumbs.db", "desktop.ini")
 
 
-def fingerprint(paths: Iterable[Path], without: Path | None = None) -> str:
+def fingerprint(paths: Iterable[Path], without: Path | None = None, reads_all: bool = False) -> str:
     """A digest of files, and of all files in folders, apart from the folder `without`.
 
-    Each counts with its size, its name inside the folder and its content. Past the limits on what is read, the time of
-    its last change stands in for the content, so that a huge folder costs one `stat` for each file.
+    Each counts with its size, its name inside the folder and its content. Past the limits on what is read, unless
+    it `reads_all`, the time of the last change stands in for the content: a huge folder costs a `stat` for each file.
     """
     digest, bytes_left, files_left = hashlib.sha256(), _MAX_READ_BYTES, _MAX_READ_FILES
     for path in paths:
         digest.update(b"\n")
         for name, file, status in _files(str(path), "", {os.path.realpath(without)} if without else set()):
             content: object = status.st_mtime_ns
-            if files_left and status.st_size <= bytes_left and os.access(file, os.R_OK):
+            if (reads_all or (files_left and status.st_size <= bytes_left)) and os.access(file, os.R_OK):
                 bytes_left, files_left = bytes_left - status.st_size, files_left - 1
                 with open(file, "rb") as opened:
                     content = hashlib.file_digest(opened, "sha256").hexdigest()

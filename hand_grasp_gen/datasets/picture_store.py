@@ -1,6 +1,7 @@
 """A list of pictures that lives in a temporary file, at 8 bytes of memory for each."""
 
 import os
+import pickle
 import tempfile
 import weakref
 from array import array
@@ -18,7 +19,8 @@ class PictureStore:
 
     def append(self, picture: Picture) -> None:
         with open(self._descriptor, "ab", closefd=False) as file:
-            self._offsets.append(self._offsets[-1] + file.write(picture.model_dump_json(exclude_none=True).encode()))
+            # Only this process writes the file. Pydantic's JSON has no form for a file name that is not UTF-8.
+            self._offsets.append(self._offsets[-1] + file.write(pickle.dumps(picture)))
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
@@ -26,7 +28,7 @@ class PictureStore:
     def __getitem__(self, row: int) -> Picture:
         with open(self._path, "rb") as file:
             file.seek(self._offsets[row])
-            return Picture.model_validate_json(file.read(self._offsets[row + 1] - self._offsets[row]))
+            return pickle.loads(file.read(self._offsets[row + 1] - self._offsets[row]))
 
 
 def _remove_if_owner(descriptor: int, path: str, owner: int) -> None:

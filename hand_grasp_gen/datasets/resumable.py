@@ -22,6 +22,7 @@ from hand_grasp_gen.files import holds_work, locked, read_json, refuse_existing,
 RESUME_NOTE = "what was finished is saved, and --resume continues the job"
 _SAVE_INTERVAL_S = 30.0
 _FINGERPRINTS = "fingerprints"
+_LISTING_CHECKSUM = "checksum_of_images_and_regions"  # Stored jobs of `generate` may have it in their place.
 
 Json = dict[str, Any]
 
@@ -51,6 +52,8 @@ def job_record(settings: Json, folder: Path) -> Json:
 
 def refuse_other_job(folder: Path, before: Json, now: Json) -> None:
     """Inputs may have moved, if `before` has their fingerprints. A setting that it does not know is newer than it."""
+    if before.keys() - now.keys() - {_LISTING_CHECKSUM}:
+        raise InputError(f"cannot resume {folder}: another command began it")
     known, found = before.get(_FINGERPRINTS, {}), now[_FINGERPRINTS]
     for name in (name for name in now if name in before and name != _FINGERPRINTS):
         if name in known and name in found:
@@ -163,4 +166,4 @@ class ResumableWriter(ABC, Generic[UnitOutcome]):
                 error.add_note(RESUME_NOTE)
 
     def skip_lines(self) -> list[str]:
-        return self.skips.lines() + [f"every skip is listed in {self.folder / SKIPS_FILE}"] * bool(self.skips.counts)
+        return self.skips.summary(self.folder)

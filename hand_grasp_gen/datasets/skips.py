@@ -83,5 +83,9 @@ class Skips:
     def lines(self) -> list[str]:
         return [f"skipped {count}: {reason} (such as {self.examples[reason]})" for reason, count in self.counts.items()]
 
+    def summary(self, folder: Path) -> list[str]:
+        """`lines`, and where the job that wrote `folder` listed them all."""
+        return self.lines() + [f"every skip is listed in {folder / SKIPS_FILE}"] * bool(self.counts)
+
     def explain(self, headline: str) -> str:
         return "; ".join([headline, *self.lines()])

@@ -1,8 +1,8 @@
 """What `config.json` holds: all that is needed to rebuild a network and sample from it."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 MODEL_FORMAT_VERSION = 3
 TRAIN_TIMESTEPS = 1000
@@ -44,14 +44,12 @@ class ModelConfig(BaseModel):
     def input_channels(self) -> int:
         return 4 if self.view == "image" or self.sees_upright else 3
 
-    @model_validator(mode="before")
+    @field_validator("format_version")
     @classmethod
-    def _upgrade(cls, values: Any) -> Any:
-        if isinstance(values, dict) and values.get("format_version") == 1:
-            values = {"lead_radii": 0, **values, "format_version": 2}
-        if isinstance(values, dict) and values.get("format_version") == 2:
-            values = {"sees_upright": False, **values, "format_version": 3}
-        return values
+    def _check_version(cls, version: int) -> int:
+        if version != MODEL_FORMAT_VERSION:
+            raise ValueError(f"it is {version}, and only models of format {MODEL_FORMAT_VERSION} are read")
+        return version
 
     @model_validator(mode="after")
     def _check_parts_fit(self) -> "ModelConfig":

@@ -89,6 +89,9 @@ class MobileNetEncoder(nn.Module):
         self.from_stride_8 = _conv(64, fine_width, 1, relu=False)
         self.fine = nn.Sequential(nn.ReLU(), _conv(fine_width, fine_width, 3))
         self.upright = _UprightBiases() if config.sees_upright else None
+        self._frozen: list[nn.Module] = []
+
+    def freeze_pretrained_filters(self) -> None:
         # Edge and colour filters from real photos are better than rendered pictures teach, and dear to train.
         self._frozen = [self.stem, self.blocks[0]]
         for part in self._frozen:

@@ -71,6 +71,10 @@ class GraspNetwork(nn.Module):
             network.encoder.load_pretrained()
         return network
 
+    def freeze_pretrained_filters(self) -> None:
+        if isinstance(self.encoder, MobileNetEncoder):
+            self.encoder.freeze_pretrained_filters()
+
     def with_half_precision(self) -> "GraspNetwork":
         """Halve the layers in place. The schedule, the prior and the samples stay in float32."""
         for part in (self.encoder, self.decoder, self.critic):

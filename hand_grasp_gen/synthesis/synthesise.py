@@ -1,6 +1,5 @@
 """A folder of 3D grasps, made from nothing, from users' meshes, or by carrying recorded grasps to new shapes."""
 
-import logging
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,10 @@ from tqdm import tqdm
 
 from hand_grasp_gen.datasets.grasps3d import Grasps3d, mesh_path, write_grasps3d
 from hand_grasp_gen.datasets.jobs import in_parallel
+from hand_grasp_gen.datasets.skips import Skips
 from hand_grasp_gen.errors import InputError
-from hand_grasp_gen.files import atomic_path, refuse_existing, write_bytes
-from hand_grasp_gen.scene.mesh_files import load_mesh, resting_poses
+from hand_grasp_gen.files import atomic_folder, write_bytes
+from hand_grasp_gen.scene.mesh_files import load_object, resting_poses
 from hand_grasp_gen.scene.solid import Solid
 from hand_grasp_gen.synthesis.carried import RecordedHands
 from hand_grasp_gen.synthesis.choice import most_promising
@@ -23,11 +23,11 @@ from hand_grasp_gen.synthesis.postures import posture_starts
 from hand_grasp_gen.synthesis.shapes import SHAPES, procedural_mesh
 from hand_grasp_gen.synthesis.starts import GRASP_TYPES, Starts
 
-DEFAULT_OBJECT_COUNT = 450
 _PINCH_SAMPLES, _STARTS_PER_ATTEMPT = 900, 60
 _POSES_PER_MESH = 3
 _TIPPED_SHARE = 0.45  # Of the procedural objects, these lie as a drop leaves them: on a side, or upside down.
 _SYNTHETIC_SHARE_BESIDE_CARRIED = 0.65
+_NO_GRASP = "no grasp was found; a hand holds parts up to 12 cm wide that rise from the table"
 
 Row = dict[str, object]
 
@@ -38,12 +38,13 @@ class _ObjectGrasper:
     recorded: RecordedHands | None
     attempts: int
     seed: int
+    mesh_scale: float | None
 
     def __call__(self, unit: tuple[int, str | Path]) -> list[Row]:
         """The grasps of one procedural kind or one mesh file. Its mesh is written if there are any."""
         (number, source), rng = unit, np.random.default_rng([self.seed, unit[0]])
-        mesh = load_mesh(source) if isinstance(source, Path) else procedural_mesh(source, rng)
-        name = f"{Path(source).stem}_{number:05d}"
+        mesh = load_object(source, self.mesh_scale) if isinstance(source, Path) else procedural_mesh(source, rng)
+        name = f"{Path(source).stem}_{number:05d}".encode(errors="replace").decode()
         poses, is_procedural = np.eye(4)[None], isinstance(source, str)
         if not is_procedural or rng.random() < _TIPPED_SHARE:
             poses, chances = resting_poses(mesh)
@@ -83,26 +84,27 @@ class _ObjectGrasper:
 
 def synthesise(
     folder: Path,
-    object_count: int = DEFAULT_OBJECT_COUNT,
+    object_count: int,
     meshes: list[Path] | None = None,
     real: Grasps3d | None = None,
     attempts: int = 24,
     seed: int = 0,
     workers: int = 1,
-) -> Counter[str]:
+    mesh_scale: float | None = None,
+) -> tuple[Counter[str], Skips]:
     """Write grasps on `object_count` procedural objects and on `meshes`, and count them by type."""
-    refuse_existing(folder)
     kinds = [*SHAPES, "composite", "tool", "bowl", "mug", "tool"]
     sources: list[str | Path] = [*(meshes or []), *(kinds[number % len(kinds)] for number in range(object_count))]
     recorded = None if real is None else RecordedHands(real)
-    with atomic_path(folder) as unfinished:
-        results = in_parallel(_ObjectGrasper(unfinished, recorded, attempts, seed), list(enumerate(sources)), workers)
-        rows = []
+    with atomic_folder(folder) as unfinished:
+        grasper = _ObjectGrasper(unfinished, recorded, attempts, seed, mesh_scale)
+        results, rows, skips = in_parallel(grasper, list(enumerate(sources)), workers), [], Skips()
         for source, own_rows in zip(sources, tqdm(results, "synthesising", len(sources), disable=None), strict=True):
             rows += own_rows
             if isinstance(source, Path) and not own_rows:
-                logging.getLogger(__name__).warning("no grasp was found on %s", source)
+                skips.add("mesh on which no grasp was found", source)
         if not rows:
-            raise InputError("no grasp was found; a hand holds parts up to 12 cm wide that rise from the table")
+            raise InputError(skips.explain(_NO_GRASP))
         write_grasps3d(unfinished, rows)
-    return Counter(str(row["subject"]) for row in rows)
+        skips.write(unfinished)
+    return Counter(str(row["subject"]) for row in rows), skips

@@ -34,6 +34,8 @@ class Example:
     layout: np.ndarray = field(default_factory=lambda: np.full(LAYOUT_VALUES, np.nan))
     """See `layout_of`."""
     latents: np.ndarray | None = None
+    radii_per_unit: float = 1.0
+    """The length of the view's unit, in radii of the region."""
 
     @property
     def encoder_input(self) -> np.ndarray:

@@ -7,9 +7,10 @@ import numpy as np
 import platformdirs
 import torch
 from accelerate import PartialState
+from filelock import FileLock
 from tqdm import tqdm
 
-from hand_grasp_gen.files import atomic_path
+from hand_grasp_gen.files import PARTIAL_PREFIX
 from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.vae import LATENT_CHANNELS, VAE_STRIDE, latents_of, with_mask
 from hand_grasp_gen.training.examples import Example, ExampleSource
@@ -26,7 +27,8 @@ class CachedLatents:
         for row in range(len(source)):
             digest.update(self._rgb(row).tobytes())
         self._path = platformdirs.user_cache_path("hand_grasp_gen") / f"latents-{digest.hexdigest()[:32]}.npy"
-        with PartialState().local_main_process_first():
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._path.with_suffix(".lock")):  # Other processes, and other runs, wait for the first.
             if not self._path.exists():
                 self._fill()
 
@@ -35,13 +37,17 @@ class CachedLatents:
 
     def _fill(self) -> None:
         size, count = self._config.image_size_px // VAE_STRIDE, len(self)
-        with atomic_path(self._path) as partial:
+        partial = self._path.with_name(PARTIAL_PREFIX + self._path.name)  # So it overwrites what a kill left.
+        try:
             latents = np.lib.format.open_memmap(partial, "w+", np.float32, (count, LATENT_CHANNELS, size, size))
             for start in tqdm(range(0, count, _BATCH_SIZE), "caching latents", disable=None):
                 rgb = np.stack([self._rgb(row) for row in range(start, min(start + _BATCH_SIZE, count))])
                 images = torch.from_numpy(rgb).to(PartialState().device).permute(0, 3, 1, 2) / 255
                 latents[start : start + _BATCH_SIZE] = latents_of(images, self._config.vae).cpu().numpy()
             latents.flush()
+            partial.replace(self._path)
+        finally:
+            partial.unlink(missing_ok=True)
 
     def __len__(self) -> int:
         return len(self._source)

@@ -59,7 +59,8 @@ class RenderedExamples:
         wrist_m = scene.joints_camera_m[WRIST]
         radius_m = radius_in_metres(view.window.radius, wrist_m[2], camera_matrix)
         surface = surface_target(size_px, shot.mask, shot.depth_m / radius_m)
-        example = Example(shown(view, shot.rgb, rng), pose, surface, is_grasp)
+        radii_per_unit = view.window.radius / view.region.radius
+        example = Example(shown(view, shot.rgb, rng), pose, surface, is_grasp, radii_per_unit=radii_per_unit)
         if not is_grasp:
             return example
         outline_m = transform_points(scene.camera_from_world, scene.target[0].outline_m())

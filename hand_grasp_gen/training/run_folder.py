@@ -1,65 +1,106 @@
 """The folder of a training run. From its first checkpoint on, it is also a model."""
 
 import json
+import logging
+import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
 from hand_grasp_gen.errors import InputError
-from hand_grasp_gen.files import PARTIAL_PREFIX, read_json, refuse_existing, validated, write_bytes, write_json
+from hand_grasp_gen.files import read_json, refuse_existing, remove_partials, validated, write_bytes, write_json
 from hand_grasp_gen.images.photos import write_image
 from hand_grasp_gen.training.settings import TrainingSettings
 
 RUN_FORMAT_VERSION = 2
 SYNTHETIC_FOLDER = "synthetic"
 SETTINGS_FILE, CHECKPOINT_FILE, LOG_FILE = "training.json", "checkpoint.safetensors", "log.jsonl"
+_COMPARED_BY_CONTENT = {"data", "more_grasps", "clutter"}
+_FREE_TO_CHANGE = {"steps", "checkpoint_every", "workers", "device", "mixed_precision"}
 
 
-def stored_settings(folder: Path) -> TrainingSettings:
+def _document(folder: Path) -> dict[str, Any]:
     path = folder / SETTINGS_FILE
     if not path.is_file():
         raise InputError(f"{folder} holds no training run to resume")
     document = read_json(path)
-    if not isinstance(document, dict) or document.get("format_version") not in range(1, RUN_FORMAT_VERSION + 1):
-        raise InputError(f"{path} is not a training run of format_version 1 to {RUN_FORMAT_VERSION}")
-    settings = validated(TrainingSettings, document.get("settings"), path)
-    # Version 1 had no layout loss.
-    return settings.model_copy(update={"layout_weight": 0.0}) if document["format_version"] == 1 else settings
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if version != RUN_FORMAT_VERSION:
+        raise InputError(f"{path} has format_version {version}, but only runs of {RUN_FORMAT_VERSION} can be resumed")
+    return document
+
+
+def _with_paths(settings: TrainingSettings, change: Callable[[Path], Path]) -> TrainingSettings:
+    paths = {
+        "data": settings.data and change(settings.data),
+        "clutter": settings.clutter and change(settings.clutter),
+        "more_grasps": tuple(map(change, settings.more_grasps)),
+        "init": settings.init if settings.init in (None, "shipped") else str(change(Path(str(settings.init)))),
+    }
+    return settings.model_copy(update=paths)
+
+
+def _with_absolute_paths(settings: TrainingSettings) -> TrainingSettings:
+    return _with_paths(settings, lambda path: Path(os.path.expanduser(path)).resolve())
+
+
+def stored_settings(folder: Path) -> TrainingSettings:
+    """An input that is no longer in its place is looked for where it would be had it moved along with the run."""
+    document = _document(folder)
+
+    def found(path: Path) -> Path:
+        moved = folder.resolve() / os.path.relpath(path, document.get("folder", folder))
+        return moved.resolve() if not path.exists() and moved.exists() else path
+
+    return _with_paths(validated(TrainingSettings, document.get("settings"), folder / SETTINGS_FILE), found)
 
 
 def check_run_folder(folder: Path, settings: TrainingSettings, resume: bool) -> None:
-    """Raise unless the folder is free or, to resume, holds this same run."""
+    """Raise unless the folder is free or, to resume, holds a run with these settings."""
     if not resume:
         # A run that stopped before its first checkpoint holds no work that a new start would lose.
-        if folder.is_file() or any(path.name not in (SETTINGS_FILE, SYNTHETIC_FOLDER) for path in folder.glob("[!.]*")):
+        if any(path.name not in (SETTINGS_FILE, SYNTHETIC_FOLDER) for path in folder.glob("[!.]*")):
             refuse_existing(folder, remedy="choose another --out, or continue that run with --resume")
         return
-    # Paths may move, and a run may go on on another machine.
-    free_to_change = {
-        "steps",
-        "checkpoint_every",
-        "workers",
-        "device",
-        "mixed_precision",
-        "data",
-        "more_grasps",
-        "clutter",
-    }
-    before, now = (each.model_dump(exclude=free_to_change) for each in (stored_settings(folder), settings))
-    for name in before:
-        if before[name] != now[name]:
+    stored = stored_settings(folder)
+    before, now = (_with_absolute_paths(each).model_dump() for each in (stored, settings))
+    for name in (name for name in before if name not in _FREE_TO_CHANGE):
+        if bool(before[name]) != bool(now[name]) if name in _COMPARED_BY_CONTENT else before[name] != now[name]:
             raise InputError(
                 f"cannot resume {folder} with another {name}: it was {before[name]}, and is now {now[name]}"
             )
+    if stored.synthesised_object_count != settings.synthesised_object_count:
+        raise InputError(
+            f"cannot resume {folder} with {settings.steps} steps: a run of {stored.steps} synthesises "
+            f"{stored.synthesised_object_count} objects, and that one {settings.synthesised_object_count}; "
+            "start it in another --out"
+        )
 
 
-def begin_run(folder: Path, settings: TrainingSettings) -> None:
-    """Store the settings, and clear away what a killed run left half written."""
-    for leftover in folder.glob(f"{PARTIAL_PREFIX}*.*"):
-        leftover.unlink()
-    document = {"format_version": RUN_FORMAT_VERSION, "settings": settings.model_dump(mode="json")}
-    write_json(folder / SETTINGS_FILE, document, indent=2)
+def check_inputs(folder: Path, fingerprints: dict[str, str]) -> None:
+    """Raise unless a resumed run is given the files that it began with."""
+    before = _document(folder).get("fingerprints")
+    if before is None:
+        logging.getLogger(__name__).warning("%s does not record its data, which are taken to be the same", folder)
+        return
+    for name, value in fingerprints.items():
+        if before.get(name) != value:
+            raise InputError(
+                f"cannot resume {folder}: the files of its {name} are not those that it began with; "
+                f"restore them, or fine-tune it with --init {folder} and another --out"
+            )
+
+
+def begin_run(folder: Path, settings: TrainingSettings, fingerprints: dict[str, str]) -> None:
+    """Store what a resume needs, and clear away what a killed run left half written."""
+    remove_partials(folder)
+    # Pydantic's own JSON has no form for a path that is not UTF-8.
+    values = json.loads(json.dumps(_with_absolute_paths(settings).model_dump(), default=str))
+    document = {"settings": values, "folder": str(folder.resolve()), "fingerprints": fingerprints}
+    write_json(folder / SETTINGS_FILE, {"format_version": RUN_FORMAT_VERSION} | document, indent=2)
 
 
 def record_progress(folder: Path, step: int, figures: dict[str, float], sheet: np.ndarray) -> None:

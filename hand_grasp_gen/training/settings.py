@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from hand_grasp_gen.models.config import ModelConfig
 
+# A trial run of a few steps should not wait minutes for objects that it will never see.
+_TRIAL_STEPS, _TRIAL_OBJECTS, _OBJECTS = 100, 9, 450
+
 
 class TrainingSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -16,7 +19,7 @@ class TrainingSettings(BaseModel):
     clutter: Path | None = Field(None, description="with 3D grasps: a folder of more .glb meshes to stand around")
     true_shapes: bool = Field(False, description="with 3D grasps: never stretch an object or join another to it")
     exclude: tuple[str, ...] = Field((), description="3D grasps to leave out, such as subject=10 or object=mug")
-    validate_on: tuple[str, ...] = Field((), description="3D grasps to validate on; else 5 percent of the sequences")
+    validate_on: tuple[str, ...] = Field((), description="3D grasps to validate on; else their val split")
 
     model: ModelConfig = ModelConfig()
     init: str | None = Field(None, description="fine-tune this model folder, or `shipped`")
@@ -47,3 +50,7 @@ class TrainingSettings(BaseModel):
     device: Literal["auto", "cpu", "gpu"] = Field("auto", description="CUDA_VISIBLE_DEVICES picks among GPUs")
     mixed_precision: Literal["no", "bf16"] = Field("no", description="bf16 is faster on hardware that has it")
     workers: int = Field(0, ge=0, le=256, description="processes that prepare examples; raise it for a GPU")
+
+    @property
+    def synthesised_object_count(self) -> int:
+        return 0 if self.data else _TRIAL_OBJECTS if self.steps <= _TRIAL_STEPS else _OBJECTS

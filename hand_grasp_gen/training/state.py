@@ -81,6 +81,15 @@ class TrainingState:
             raise ModelError(f"the checkpoint {path} is damaged: {str(cause).splitlines()[0]}") from cause
 
 
+def has_frozen_weights(checkpoint: Path, network: GraspNetwork) -> bool:
+    """Whether the run that wrote it left some of the network's trainable weights out of its moving average."""
+    try:
+        tensors = safetensors.torch.load(checkpoint.read_bytes())
+    except SafetensorError:
+        return False  # `restore` says what is wrong.
+    return any(f"ema/{name}" not in tensors for name in _averaged_tensors(network))
+
+
 def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 

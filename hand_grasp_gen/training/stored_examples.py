@@ -41,4 +41,5 @@ class StoredExamples:
             rgb = cv2.transform(rgb, np.diag(np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.05, 3))))
         mask = picture.read_mask() if self._config.local_width else None
         surface = surface_target(len(rgb), None if mask is None else view.crop(mask, border=0))
-        return Example(shown(view, rgb, rng), pose, surface, is_grasp)
+        radii_per_unit = view.window.radius / view.region.radius
+        return Example(shown(view, rgb, rng), pose, surface, is_grasp, radii_per_unit=radii_per_unit)

@@ -24,17 +24,19 @@ class Validation:
         self._shown = [np.ascontiguousarray(example.pixels[..., :3]) for example in examples[:_SHOWN_EXAMPLES]]
         self._pixels = np.stack([example.encoder_input for example in examples])
         self._truth = np.stack([example.pose[:, :2] for example in examples])
+        self._radii_per_unit = np.array([example.radii_per_unit for example in examples])
         self._noise = np.stack([draw_noise(_GRASP_COUNT, seed) for seed in range(len(rows))])
 
     @torch.no_grad()
     def run(self, network: GraspNetwork) -> tuple[dict[str, float], np.ndarray]:
-        """Figures in the view's units, and a sheet whose rows show the true hand and then samples."""
+        """Figures in the region's radii, as `evaluate` gives them, and a sheet of true hands, each beside samples."""
         sampler = Sampler(network, min(network.config.sampling_steps, _MAX_STEPS))
         device = network.alphas_cumprod.device
         pixels, noise = (torch.from_numpy(array).to(device).split(_BATCH_SIZE) for array in (self._pixels, self._noise))
         poses = [sampler(p, n)[0] for p, n in zip(pixels, noise, strict=True)]
         hands = torch.cat(poses)[..., :2].cpu().numpy()
-        figures = {"energy": float(energy_score(hands, self._truth).mean()), "variety": float(variety(hands).mean())}
+        lengths = {"energy": energy_score(hands, self._truth), "variety": variety(hands)}
+        figures = {name: float((values * self._radii_per_unit).mean()) for name, values in lengths.items()}
 
         config = network.config
         x, y = (network.view_positions(torch.zeros(2, device=device)).cpu() + 1) * config.image_size_px / 2 - 0.5
