@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from hand_grasp_gen import HandGraspError, read_photo
 from hand_grasp_gen.images.encodings import ENCODINGS, decode_depth, decode_image
-from hand_grasp_gen.images.photos import encode_image
+from hand_grasp_gen.images.photos import encode_image, write_image
 from hand_grasp_gen.messages.observations import Received, SensorSettings, observation_of
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
@@ -118,7 +118,10 @@ def test_camera_info_honours_binning_the_region_of_interest_and_rectification():
 def test_a_sensor_that_fills_only_the_low_bits_is_as_bright_as_any(bits, tmp_path):
     deep = (RGB[..., 0] / 255 * (2**bits - 1)).round().astype(np.uint16)
     np.testing.assert_array_equal(decode_image(message(deep, "mono16"))[..., 0], RGB[..., 0])
-    (tmp_path / "a.png").write_bytes(encode_image(deep, ".png"))
+    for name in ("colour.png", "colour.tiff"):
+        write_image(tmp_path / name, (RGB / 255 * (2**bits - 1)).round().astype(np.uint16))
+        np.testing.assert_array_equal(read_photo(tmp_path / name), RGB)
+    write_image(tmp_path / "a.png", deep)
     np.testing.assert_array_equal(read_photo(tmp_path / "a.png")[..., 0], RGB[..., 0])
 
 

@@ -17,6 +17,11 @@ def test_depth_in_another_unit_is_named_and_not_used(generator, factor):
     np.testing.assert_allclose(grasps.metric.joints_m, generator.generate(RGB, REGION, 2).joints_3d(MATRIX))
 
 
+def test_depth_that_may_be_a_room_or_another_unit_is_used_and_named():
+    with pytest.warns(UserWarning, match="from 1.8 to 2.1 m, so its unit may be wrong"):
+        assert Observation(RGB, Camera(MATRIX), DEPTH_M * 3).depth_m is not None
+
+
 def test_millimetres_after_the_fact_are_refused(generator):
     with pytest.raises(HandGraspError, match="unit"):
         generator.generate(RGB, REGION, 1).joints_3d(MATRIX, DEPTH_M * 1000)
@@ -27,6 +32,11 @@ def test_a_principal_point_far_from_the_middle_is_named_and_a_crop_still_works(g
         grasps = generator.generate(RGB[:, :220], REGION, 2, camera=MATRIX, depth=DEPTH_M[:, :220])
     assert "principal" in grasps.notes[0]
     assert grasps.metric.distance_sources[0] == "depth"
+
+
+def test_a_focal_length_in_millimetres_is_named():
+    with pytest.warns(UserWarning, match="focal length 4.2 cannot be in pixels"):
+        Observation(RGB, Camera([[4.2, 0, 160], [0, 4.2, 120], [0, 0, 1]]))
 
 
 def test_sound_frames_get_no_note():

@@ -253,3 +253,13 @@ def test_a_stamped_target_meets_its_own_frame_and_camera(tmp_path):
     images, _ = generated(write_bag(tmp_path / "bag", CAMERA | {"/target_region": late.get}, frames=3), where=())
     assert [picture["source"] for picture in images] == ["0"]
     assert skip_counts(tmp_path / "out1") == {"unusable target": 1}
+
+
+def test_a_bags_bare_point_is_a_click_and_an_empty_target_is_skipped(tmp_path):
+    def target(ns):
+        x, y = (160.0, 120.0) if ns == START_NS else (0.0, 0.0)
+        return TYPES["hand_grasp_gen_msgs/msg/TargetRegion"](header(0, ""), x, y, 0.0, 0.0, False, "", 0.0, 0.0, False)
+
+    _, hands = generated(write_bag(tmp_path / "bag", {COLOUR: CAMERA[COLOUR], "/target": target}, frames=2), where=())
+    assert len({hand["region"][3] for hand in hands}) > 1
+    assert skip_counts(tmp_path / "out1") == {"unusable target": 1}

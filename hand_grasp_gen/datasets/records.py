@@ -251,7 +251,7 @@ def hands_of(grasps: Grasps, **shared_fields: Any) -> list[Hand]:
         columns["relative_depths"] = grasps.relative_depths.round(5).tolist()
     if grasps.metric is not None:
         for name, mark in _METRIC_FIELDS.items():
-            values = getattr(grasps.metric, mark.array)
-            columns[name] = (values.astype(float).round(6) if values.dtype.kind == "f" else values).tolist()
+            if (values := getattr(grasps.metric, mark.array)) is not None:
+                columns[name] = (values.astype(float).round(6) if values.dtype.kind == "f" else values).tolist()
     rows = zip(*columns.values(), strict=True)
     return [Hand(side=grasps.side, **shared_fields, **dict(zip(columns, row, strict=True))) for row in rows]

@@ -45,7 +45,7 @@ def opened_picture(source: Path | IO[bytes], name: object = None) -> Iterator[Im
     except UnidentifiedImageError as cause:
         raise ImageError(f"{path} is not an image in a known format ({', '.join(_FORMATS)})") from cause
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as cause:
-        raise ImageError(f"cannot read {path}: {getattr(cause, 'strerror', None) or cause}") from cause
+        raise ImageError(f"cannot read {path}: {getattr(cause, 'strerror', None) or str(cause).strip()}") from cause
 
 
 def photo_size(path: Path) -> tuple[int, int]:
@@ -81,8 +81,18 @@ def in_8_bits(values: np.ndarray, bits: int | None = None) -> np.ndarray:
     return cv2.convertScaleAbs(values, alpha=255 / (2**bits - 1))
 
 
+def _deep_colours(stored: Image.Image, path: Path) -> np.ndarray | None:
+    """Of a 48-bit file Pillow keeps the high bytes, which are nearly black for a sensor of fewer bits."""
+    if stored.mode != "RGB" or "RGB;16" not in str(getattr(stored, "tile", "")):
+        return None
+    bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    return None if bgr is None else cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+
+
 def decode_photo(source: Path | IO[bytes], name: object = None) -> np.ndarray:
     with opened_picture(source, name) as stored:
+        if isinstance(source, Path) and (deep := _deep_colours(stored, source)) is not None:
+            return in_8_bits(deep)
         ImageOps.exif_transpose(stored, in_place=True)
         if is_deep_grey(stored):  # `convert` would clip it.
             grey = np.nan_to_num(np.asarray(stored)) * (65535 if stored.mode == "F" else 1)
@@ -113,6 +123,7 @@ def read_depth(path: Path, metres_per_unit: float | None = None) -> np.ndarray:
     else:
         with opened_picture(path) as stored:
             values = np.asarray(stored)
+    values = values[..., 0] if values.shape[2:] == (1,) else values
     if values.ndim != 2 or values.dtype.itemsize < 2 or values.dtype.kind not in "uif":
         raise ImageError(f"{path} is not a depth image: that has one channel, of 16-bit millimetres or float metres")
     return depth_in_metres(np.asarray(values), metres_per_unit)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hand_grasp_gen.errors import RegionError
 from hand_grasp_gen.geometry.camera import Camera
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import JOINT_COUNT, WRIST, Side, checked_side
@@ -23,9 +24,12 @@ def stamp_ns(message: Any) -> int:
 
 
 def target_of(region: Any) -> tuple[Target, Side]:
-    """From a `TargetRegion`."""
+    """From a `TargetRegion`, whose unset fields are 0. A bare point is a click, and tries every direction."""
+    if not (region.x or region.y or region.radius or region.box_width):
+        raise RegionError("the region is empty; give at least x and y, in pixels")
+    is_any_direction = region.any_direction or not (region.radius or region.arm_angle)
     box = (region.box_width, region.box_height) if region.box_width or region.box_height else (None, None)
-    target = Target(region.x, region.y, region.radius or None, None if region.any_direction else region.arm_angle, *box)
+    target = Target(region.x, region.y, region.radius or None, None if is_any_direction else region.arm_angle, *box)
     return target, checked_side(region.side.strip().lower() or "right")
 
 

@@ -16,8 +16,12 @@ NO_CAMERA, NO_DEPTH = "no metric joints", "the distance comes from the size of a
 
 # Real lenses are within 0.05 of the image's side. A 640 x 480 calibration on 848 x 480 is 0.12 off.
 _MAX_PRINCIPAL_OFFSET = 0.1
+# The shortest fisheye has about 0.25. Less is a length in millimetres, or in image widths.
+_MIN_FOCAL_LENGTH_SIDES = 0.15
 # A frame with nothing in this range shows nothing to grasp, and far more likely has another unit.
 _GRASPING_RANGE_M = (0.1, 3.0)
+# With nothing in this one, it may be a room or a close-up in tenths of a millimetre, so it is used but noted.
+_USUAL_RANGE_M = (0.1, 1.5)
 _STRAY_DEPTH_SHARE = 0.002
 _DEPTH_SAMPLES_PER_SIDE = 64
 
@@ -26,8 +30,8 @@ _DEPTH_SAMPLES_PER_SIDE = 64
 class Observation:
     """An image, with what else is known of its moment.
 
-    Building one raises if its parts do not fit together. Depth that cannot be in metres is left out, and a principal
-    point far from the middle is kept; a note says so in both cases.
+    Building one raises if its parts do not fit together. Depth that cannot be in metres is left out, and doubtful
+    intrinsics are kept; a note says so in both cases.
     """
 
     rgb: np.ndarray
@@ -48,7 +52,7 @@ class Observation:
 
     def __post_init__(self, source: str) -> None:
         object.__setattr__(self, "rgb", _checked_image(self.rgb))
-        found = []
+        found: list[str] = []
         for part, check, loss in (("camera", self._checked_camera, NO_CAMERA), ("depth_m", self._aligned, NO_DEPTH)):
             try:
                 object.__setattr__(self, part, check())
@@ -59,11 +63,14 @@ class Observation:
                 # The reason for a missing camera says all.
                 if not any(note.startswith(NO_CAMERA) for note in (*self.notes, *found)):
                     found.append(f"{NO_CAMERA if self.camera is None else loss}: {error}")
-        if self.camera is not None and (doubt := _principal_point_doubt(self.camera, self.size_px)):
+        if self.camera is not None and (doubt := _camera_doubt(self.camera, self.size_px)):
             found.append(doubt)
-        if self.depth_m is not None and (doubt := _unit_doubt(self.depth_m, self.is_depth_scale_known)):
-            object.__setattr__(self, "depth_m", None)
-            found.append(f"{NO_DEPTH}: {doubt}")
+        if self.depth_m is not None:
+            if doubt := _unit_doubt(self.depth_m, DEPTH_RANGE_M if self.is_depth_scale_known else _GRASPING_RANGE_M):
+                object.__setattr__(self, "depth_m", None)
+                found.append(f"{NO_DEPTH}: {doubt}")
+            elif not self.is_depth_scale_known and (doubt := _unit_doubt(self.depth_m, _USUAL_RANGE_M)):
+                found.append(doubt)
         for note in found if source == "arrays" else ():
             if note not in self.notes:
                 warnings.warn(note, stacklevel=3)
@@ -108,8 +115,10 @@ def _aligned_depth(depth_m: np.ndarray, image_size_px: tuple[int, int]) -> np.nd
     return depth_m
 
 
-def _principal_point_doubt(camera: Camera, size_px: tuple[int, int]) -> str | None:
+def _camera_doubt(camera: Camera, size_px: tuple[int, int]) -> str | None:
     (x, y), (width, height) = camera.matrix[:2, 2], size_px
+    if (focal_px := camera.matrix[0, 0]) < _MIN_FOCAL_LENGTH_SIDES * min(size_px):
+        return f"the focal length {focal_px:g} cannot be in pixels of the {width} x {height} image, so metres are wrong"
     if camera.is_crop or max(abs(x / width - 0.5), abs(y / height - 0.5)) <= _MAX_PRINCIPAL_OFFSET:
         return None
     return (
@@ -118,7 +127,8 @@ def _principal_point_doubt(camera: Camera, size_px: tuple[int, int]) -> str | No
     )
 
 
-def _unit_doubt(depth_m: np.ndarray, is_scale_known: bool) -> str | None:
+def _unit_doubt(depth_m: np.ndarray, range_m: tuple[float, float]) -> str | None:
+    """Said if no depth is in the range."""
     stride = max(min(depth_m.shape) // _DEPTH_SAMPLES_PER_SIDE, 1)
     samples_m = depth_m[::stride, ::stride]
     measured_m = np.sort(samples_m[(samples_m > 0) & (samples_m < np.inf)])
@@ -126,18 +136,17 @@ def _unit_doubt(depth_m: np.ndarray, is_scale_known: bool) -> str | None:
         return None
     strays = int(_STRAY_DEPTH_SHARE * len(measured_m))
     nearest_m, furthest_m = float(measured_m[strays]), float(measured_m[-1 - strays])
-    lowest_m, highest_m = DEPTH_RANGE_M if is_scale_known else _GRASPING_RANGE_M
-    if nearest_m <= highest_m and furthest_m >= lowest_m:
+    if nearest_m <= range_m[1] and furthest_m >= range_m[0]:
         return None
     return (
-        f"depth runs from {nearest_m:.3g} to {furthest_m:.3g} m, so its unit seems to be wrong; set the depth scale "
-        "(--depth-scale, or the node's depth_scale) in metres per unit (0.001 for mm, 0.0001 for tenths of a mm)"
+        f"depth runs from {nearest_m:.3g} to {furthest_m:.3g} m, so its unit may be wrong; set the depth scale in "
+        "metres per unit (--depth-scale, or the node's depth_scale): 0.001 for millimetres, 0.0001 for tenths"
     )
 
 
 def checked_depth(depth_m: np.ndarray, image_size_px: tuple[int, int]) -> np.ndarray:
     """For depth that comes after the grasps, where no note can travel."""
     depth_m = _aligned_depth(depth_m, image_size_px)
-    if doubt := _unit_doubt(depth_m, is_scale_known=True):
+    if doubt := _unit_doubt(depth_m, DEPTH_RANGE_M):
         raise InputError(doubt)
     return depth_m
