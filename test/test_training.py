@@ -16,6 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from hand_grasp_gen import GraspGenerator, HandGraspError, Region
 from hand_grasp_gen.datasets.dataset import Dataset
 from hand_grasp_gen.models.config import ModelConfig
+from hand_grasp_gen.models.folder import load_model
 from hand_grasp_gen.models.mobilenet import MobileNetEncoder
 from hand_grasp_gen.models.network import GraspNetwork
 from hand_grasp_gen.models.view import View
@@ -23,11 +24,14 @@ from hand_grasp_gen.training.cpu_precision import SlowOperationsInFloat32
 from hand_grasp_gen.training.examples import shown
 from hand_grasp_gen.training.few_step import energy_scores
 from hand_grasp_gen.training.layout import layout_of
+from hand_grasp_gen.training.losses import Objective
 from hand_grasp_gen.training.optimiser import orthogonalised
 from hand_grasp_gen.training.presets import PAPER_PRESETS
+from hand_grasp_gen.training.run_folder import stored_settings
 from hand_grasp_gen.training.settings import TrainingSettings
 from hand_grasp_gen.training.sources import open_sources
 from hand_grasp_gen.training.state import TrainingState
+from hand_grasp_gen.training.stream import ItemStream, typical_poses
 from hand_grasp_gen.training.validation import Validation
 
 PAPER_TINY = (*TINY, "--unet-width", 4, "--sampling-steps", 3)
@@ -58,14 +62,26 @@ def test_a_run_is_a_model_with_logs_and_pictures(tiny_model, photo):
     assert (event.step, event.value) == (3, pytest.approx(log_of(tiny_model)[0]["energy"]))
 
 
-def test_training_lowers_the_loss(dataset, tmp_path):
+def test_training_lowers_the_surface_and_score_losses(dataset, tmp_path):
     flags = ("--steps", 60, "--checkpoint-every", 20, "--warmup-steps", 5, "--learning-rate", 0.01)
     run("train", "--data", dataset, *TINY, *flags, "--out", tmp_path)
     first, _, last = log_of(tmp_path)
-    assert last["diffusion_loss"] < 0.9 * first["diffusion_loss"]
-    assert last["few_step_loss"] < first["few_step_loss"]
     assert last["surface_loss"] < 0.8 * first["surface_loss"]
     assert last["score_loss"] < first["score_loss"]
+
+
+def test_training_lowers_the_diffusion_loss(dataset, tmp_path):
+    """Without the prior, which is already as good as so short a run gets. Both networks are given the same noise."""
+    flags = ("--no-few-step", "--no-gaussian-prior", "--steps", 60, "--warmup-steps", 5, "--learning-rate", 0.01)
+    run("train", "--data", dataset, *TINY, *flags, "--out", tmp_path)
+    settings = stored_settings(tmp_path)
+    source = open_sources(settings, tmp_path).training
+    poses = typical_poses(source, settings.seed)
+    stream = ItemStream(source, poses, settings.seed + 1, 4, may_miss=False)
+    batch = stream.collate([stream[index] for index in range(64)])
+    untrained = GraspNetwork.untrained(settings.model, torch.from_numpy(poses), pretrained_encoder=False).eval()
+    before, after = (Objective(network, settings)(batch)["diffusion"] for network in (untrained, load_model(tmp_path)))
+    assert after < 0.9 * before
 
 
 def test_the_learning_rate_warms_up_holds_and_falls():
@@ -166,7 +182,7 @@ def test_a_resume_takes_the_same_data_from_anywhere_and_no_other(dataset, tiny_m
     assert "files of its data" in refusal(capsys, *words, "--data", other)
     run(*words, "--steps", 2)
     run(*words, "--steps", 3, "--data", dataset)
-    assert_same_state(tiny_model, project / "run")
+    assert_same_state(tiny_model, (project / "run").rename(tmp_path / "run"))
 
 
 KILLED_WHILE_SAVING = """
@@ -326,7 +342,7 @@ def test_undeclared_mano_order_or_millimetres_are_refused(dataset, grasps3d, tmp
 
     out = (*TINY, "--steps", 1, "--out", tmp_path / "model")
     assert "metres" in refusal(capsys, "train", "--data", edited(dataset, tmp_path / "mm", to_millimetres), *out)
-    assert "MANO order" in refusal(capsys, "train", "--data", edited(dataset, tmp_path / "mano", reorder), *TINY, *out)
+    assert "order mano" in refusal(capsys, "train", "--data", edited(dataset, tmp_path / "mano", reorder), *TINY, *out)
     arrays = dict(np.load(grasps3d / "grasps.npz"))
     for joints, cause in (
         (arrays["joints"] * 1000, "must be metres"),

@@ -21,6 +21,7 @@ COMMANDS = {
     "evaluate": "score a model, predictions or poses, and write a report",
     "prepare": "turn HOI4D, DexYCB, COCO or YOLO data into a data set",
     "render": "turn 3D grasps and meshes into a data set of pictures",
+    "simulate": "lift objects in a simulator, and report what holds",
     "synthesise": "make 3D grasps on procedural objects and on your meshes",
     "export": "write grasps for other tools, or a model as ONNX",
     "paper": "rerun the paper's two tables and its stability test",

@@ -1,5 +1,6 @@
 """Users' mesh files, checked, and how their objects come to rest."""
 
+import io
 import logging
 from pathlib import Path
 
@@ -40,7 +41,9 @@ def _read(path: Path, scale: float) -> trimesh.Trimesh:
     if not path.is_file():
         raise InputError(f"the mesh {path} does not exist")
     try:
-        loaded = trimesh.load_mesh(path, process=False)
+        content, beside = io.BytesIO(path.read_bytes()), trimesh.resolvers.FilePathResolver(path)
+        beside.file_name = "mesh"  # trimesh names parts after the file, and fails on a name that is not UTF-8.
+        loaded = trimesh.load_mesh(content, path.suffix[1:].lower(), resolver=beside, process=False)
     except Exception as cause:  # trimesh's loaders share no error type.
         raise InputError(f"cannot read the mesh {path}: {cause}") from cause
     if not len(loaded.faces) or not np.isfinite(loaded.vertices).all() or loaded.faces.max() >= len(loaded.vertices):
@@ -58,7 +61,8 @@ def resting_poses(mesh: trimesh.Trimesh) -> tuple[np.ndarray, np.ndarray]:
     """The (N, 4, 4) transforms that lay the object on z = 0, and how often a drop gives each."""
     directions = trimesh.creation.icosphere(2).vertices
     corners_m = mesh.vertices[(mesh.vertices @ directions.T).argmax(0)]
-    normal = np.linalg.svd(corners_m - corners_m.mean(0), full_matrices=False)[2][-1]
+    distinct_m = np.unique(corners_m, axis=0)
+    normal = np.linalg.svd(distinct_m - distinct_m.mean(0))[2][-1]
     if np.ptp(corners_m @ normal) < _MIN_THICKNESS_M:  # trimesh would search its hull's inside for ever.
         pose = trimesh.geometry.align_vectors(normal, [0, 0, 1])
         pose[2, 3] = -(mesh.vertices @ normal).min()

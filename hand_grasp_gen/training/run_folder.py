@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -110,7 +111,11 @@ def record_progress(folder: Path, step: int, figures: dict[str, float], sheet: n
     rows = [*(row for row in rows if row["step"] < step), {"step": step, **figures}]
     write_bytes(path, "".join(json.dumps(row) + "\n" for row in rows).encode())
     write_image(folder / "samples" / f"step_{step:07d}.jpg", sheet)
-    with SummaryWriter(str(folder / "tensorboard"), purge_step=step, filename_suffix=f".{step}") as board:
-        for name, value in figures.items():
-            board.add_scalar(name, value, step)
-        board.add_image("samples", sheet, step, dataformats="HWC")
+    # TensorBoard's writer takes no path that is not UTF-8, and a kill would leave half of its file.
+    with tempfile.TemporaryDirectory() as scratch:
+        with SummaryWriter(scratch, purge_step=step, filename_suffix=f".{step}") as board:
+            for name, value in figures.items():
+                board.add_scalar(name, value, step)
+            board.add_image("samples", sheet, step, dataformats="HWC")
+        for events in Path(scratch).iterdir():
+            write_bytes(folder / "tensorboard" / events.name, events.read_bytes())
