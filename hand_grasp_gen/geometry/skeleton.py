@@ -16,6 +16,9 @@ JOINT_COUNT = len(JOINT_NAMES)
 WRIST = 0
 FINGERTIPS = [4, 8, 12, 16, 20]
 GRIP_TIPS = FINGERTIPS[:3]  # Thumb, index and middle finger: these touch the object in nearly every grasp.
+ADULT_LENGTH_M = 0.175
+"""From the wrist's joint to the tip of the middle finger."""
+HAND_LENGTH_RANGE_M = (0.1, 0.3)
 
 Bone = tuple[int, int]
 

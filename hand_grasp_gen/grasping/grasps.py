@@ -1,15 +1,20 @@
 """The result of sampling."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hand_grasp_gen.errors import ModelError
+from hand_grasp_gen.errors import InputError, ModelError
 from hand_grasp_gen.geometry.camera import Camera, as_camera
 from hand_grasp_gen.geometry.region import Region
-from hand_grasp_gen.geometry.skeleton import Side
-from hand_grasp_gen.grasping.placing import MetricHands, lift
+from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, Side
+from hand_grasp_gen.grasping.placing import MetricHands, at_hand_size
 from hand_grasp_gen.scene.observation import checked_depth
+
+if TYPE_CHECKING:
+    from hand_grasp_gen.contact.human import Postures
+    from hand_grasp_gen.scene.scene import Site
 
 
 @dataclass(frozen=True)
@@ -31,13 +36,15 @@ class Grasps:
     """The hands in metres, if a camera was given."""
     notes: tuple[str, ...] = ()
     """What was left out on the way, and why."""
+    site: "Site | None" = field(default=None, repr=False)
+    """What depth showed around the target: the support, the object and the obstacles."""
 
     @property
     def is_sound(self) -> np.ndarray:
-        """(N,): whether depth measured the hand's place and shows no flaw. Only such a pose should move a robot."""
-        if self.metric is None:
+        """(N,): whether the hand was fitted to depth, which shows no flaw. Only such a pose should move a robot."""
+        if self.metric is None or self.metric.flaws is None:
             return np.zeros(len(self), bool)
-        return (self.metric.distance_sources == "depth") & ~self.metric.through_table
+        return self.metric.flaws == ""
 
     def noting(self, *notes: str) -> "Grasps":
         return replace(self, notes=(*self.notes, *notes))
@@ -56,13 +63,29 @@ class Grasps:
             metric=None if self.metric is None else self.metric[rows],
         )
 
-    def lifted(self, camera: Camera | np.ndarray, depth: np.ndarray | None = None) -> MetricHands:
-        """The hands in metres, in this order. `depth` is an aligned image in metres, with 0 or NaN for holes."""
+    def lifted(
+        self, camera: Camera | np.ndarray, depth: np.ndarray | None = None, hand_length_m: float = ADULT_LENGTH_M
+    ) -> MetricHands:
+        """The hands in metres, on their pixels. `depth` is an aligned image in metres, with 0 or NaN for holes."""
         if self.relative_depths is None:
             raise ModelError("this model was trained without 3D labels, so it cannot give joints in metres")
-        depth_m = None if depth is None else checked_depth(depth, self.image_size_px)
-        return lift(self.keypoints, self.relative_depths, self.regions, as_camera(camera), depth_m)
+        camera = as_camera(camera)
+        hands = at_hand_size(self.keypoints, self.relative_depths, self.regions, camera, hand_length_m)
+        if depth is None:
+            return hands
+        from hand_grasp_gen.grasping.sliding import slid_in_regions
+        from hand_grasp_gen.scene.scene import Scene
+
+        return slid_in_regions(hands, self.regions, Scene(checked_depth(depth, self.image_size_px), camera))
 
     def joints_3d(self, camera_matrix: Camera | np.ndarray, depth: np.ndarray | None = None) -> np.ndarray:
         """(N, 21, 3) metres in the camera's optical frame. Without depth, the size of a hand gives the distance."""
         return self.lifted(camera_matrix, depth).joints_m
+
+    def postures(self) -> "Postures":
+        """The metric hands as wrist poses and joint angles of the kinematic hand."""
+        from hand_grasp_gen.contact.human import postures_of
+
+        if self.metric is None:
+            raise InputError("joint angles need hands in metres; give generate a camera")
+        return postures_of(self.metric.joints_m, self.side)

@@ -8,14 +8,12 @@ import numpy as np
 from hand_grasp_gen.geometry.camera import Camera
 from hand_grasp_gen.geometry.plausibility import bone_lengths
 from hand_grasp_gen.geometry.region import Region
-from hand_grasp_gen.geometry.skeleton import FINGERTIPS
-from hand_grasp_gen.scene.surfaces import Surroundings, heights_above, surroundings
+from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, FINGERTIPS, WRIST
 
 DistanceSource = Literal["hand_size", "depth"]
+Flaw = Literal["", "no_depth", "no_support", "no_object", "too_large", "collides", "unlikely"]
 
-TOTAL_BONE_LENGTH_M = 0.784
-"""The 20 bones of an average adult hand, as DexYCB has them."""
-_TABLE_MARGIN_M = 0.01
+_TOTAL_BONE_LENGTH_M = 0.784  # The 20 bones of an average adult hand, as DexYCB has them.
 _TIP_WEIGHTS = np.array([1.5, 1.0, 1.0, 0.6, 0.2], np.float32)
 _TOUCH_SCALE_M = 0.04
 # Fingers close around the sides of an object, a little behind the face that the camera sees.
@@ -35,58 +33,60 @@ class MetricHands:
     joints_m: np.ndarray
     """(N, 21, 3)."""
     distance_sources: np.ndarray
-    """(N,): "depth", or "hand_size" where there was no depth around the region."""
+    """(N,): "depth", or "hand_size" where there was no depth on the target."""
     through_table: np.ndarray
-    """(N,): whether a joint lies more than 1 cm under the table. Always False without depth."""
+    """(N,): whether a joint lies more than 1 cm under the object's support. Always False without depth."""
+    flaws: np.ndarray | None = None
+    """(N,): each hand's `Flaw`, which is empty if it is sound. None unless the hands were fitted to depth."""
 
     def __getitem__(self, rows: np.ndarray | slice) -> "MetricHands":
-        return MetricHands(self.joints_m[rows], self.distance_sources[rows], self.through_table[rows])
+        return MetricHands(**{name: None if array is None else array[rows] for name, array in vars(self).items()})
 
 
-def lift(
-    keypoints_px: np.ndarray,
-    relative_depths: np.ndarray,
-    regions: tuple[Region, ...],
-    camera: Camera,
-    depth_m: np.ndarray | None,
-) -> MetricHands:
-    """Joints stay on their pixels' rays. With depth, a hand slides along them until its fingertips meet the object."""
+def _unit_radii(regions: tuple[Region, ...], camera: Camera) -> np.ndarray:
     unit_radius_of = {region: camera.unit_radius(region.x, region.y, region.radius) for region in set(regions)}
-    unit_radii = np.array([unit_radius_of[region] for region in regions])
-    at_unit_distance = camera.rays(keypoints_px) * (1 + relative_depths * unit_radii[:, None]).clip(0.1)[..., None]
-    joints_m = at_unit_distance * (TOTAL_BONE_LENGTH_M / bone_lengths(at_unit_distance).sum(1))[:, None, None]
-    sources, through_table = np.full(len(regions), "hand_size"), np.zeros(len(regions), bool)
-    if depth_m is None:
-        return MetricHands(joints_m, sources, through_table)
-    for region in unit_radius_of:
-        around = surroundings(depth_m, camera, (region.x, region.y), region.radius)
-        if not len(around.object_points_m):
-            continue
-        rows = np.flatnonzero([other is region or other == region for other in regions])
-        for chunk in np.split(rows, range(_CHUNK, len(rows), _CHUNK)):
-            joints_m[chunk] *= _distance_factors(joints_m[chunk], around)[:, None, None]
-        sources[rows] = "depth"
-        if around.table is not None:
-            through_table[rows] = heights_above(around.table, joints_m[rows]).min(1) < -_TABLE_MARGIN_M
-    return MetricHands(joints_m, sources, through_table)
+    return np.array([unit_radius_of[region] for region in regions])[:, None]
 
 
-def _distance_factors(joints_m: np.ndarray, around: Surroundings) -> np.ndarray:
-    """For each hand, the factor on its distance that brings the fingertips nearest to the surface."""
-    points_m, tips_m = around.object_points_m, joints_m[:, FINGERTIPS].astype(np.float32)
-    points_m = points_m[np.linspace(0, len(points_m) - 1, min(len(points_m), _MAX_SURFACE_POINTS)).astype(int)]
+def at_hand_size(
+    keypoints_px: np.ndarray, relative_depths: np.ndarray, regions: tuple[Region, ...], camera: Camera, length_m: float
+) -> MetricHands:
+    """Joints stay on their pixels' rays, at the distance that makes the hand this long."""
+    at_unit_distance = (
+        camera.rays(keypoints_px) * (1 + relative_depths * _unit_radii(regions, camera)).clip(0.1)[..., None]
+    )
+    distances_m = _TOTAL_BONE_LENGTH_M * length_m / ADULT_LENGTH_M / bone_lengths(at_unit_distance).sum(1)
+    joints_m = at_unit_distance * distances_m[:, None, None]
+    return MetricHands(joints_m, np.full(len(regions), "hand_size"), np.zeros(len(regions), bool))
+
+
+def as_seen(joints_m: np.ndarray, regions: tuple[Region, ...], camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """The way back: pixels and relative depths."""
+    in_front_m = np.concatenate([joints_m[..., :2], joints_m[..., 2:].clip(0.01)], axis=-1)
+    depths = (in_front_m[..., 2] / in_front_m[:, WRIST, 2:] - 1) / _unit_radii(regions, camera)
+    return camera.pixels(in_front_m), depths
+
+
+def distance_factors(joints_m: np.ndarray, points_m: np.ndarray, is_rough: bool = False) -> np.ndarray:
+    """For each hand, the factor on its distance that brings the fingertips nearest to the surface's (M, 3) points."""
+    kept = min(len(points_m), _MAX_SURFACE_POINTS // (3 if is_rough else 1))
+    points_m = points_m[np.linspace(0, len(points_m) - 1, kept).astype(int)]
     points_m = points_m * (1 + _BEHIND_FACE_M / np.linalg.norm(points_m, axis=1, keepdims=True))
+    point_terms = np.column_stack([-2 * points_m, (points_m**2).sum(1)]).astype(np.float32)
+    chunks = np.split(joints_m[:, FINGERTIPS].astype(np.float32), range(_CHUNK, len(joints_m), _CHUNK))
+    return np.concatenate([_best_factors(tips_m, point_terms) for tips_m in chunks])
+
+
+def _best_factors(tips_m: np.ndarray, point_terms: np.ndarray) -> np.ndarray:
     # |factor * tip - point|^2 as products, with the points on an outer axis, where a minimum is fast. There is one
     # product for each hand: a single large one would wake BLAS's threads, which then spin against the sampler's.
-    point_terms = np.column_stack([-2 * points_m, (points_m**2).sum(1)]).astype(np.float32)
     best = np.ones((len(tips_m), 1), np.float32)
     for steps in (_COARSE_FACTORS, _FINE_FACTORS):
         factors = best * steps
-        moved_m = factors[..., None, None] * tips_m[:, None]
-        tip_terms = np.concatenate([moved_m, np.ones_like(moved_m[..., :1])], axis=-1).reshape(len(tips_m), -1, 4)
-        squares = (point_terms @ tip_terms.transpose(0, 2, 1).copy()).min(1).reshape(moved_m.shape[:-1]) + (
-            moved_m**2
-        ).sum(-1)
+        tip_terms = np.ones((len(tips_m), 4, len(steps), len(FINGERTIPS)), np.float32)
+        tip_terms[:, :3] = factors[:, None, :, None] * tips_m.transpose(0, 2, 1)[:, :, None]
+        squares = (point_terms @ tip_terms.reshape(len(tips_m), 4, -1)).min(1).reshape(*factors.shape, -1)
+        squares += np.square(tip_terms[:, :3]).sum(1)
         # The logarithm forgives a fingertip that is hidden behind the object or stands off it.
         costs = np.log1p(squares.clip(0) / _TOUCH_SCALE_M**2) @ _TIP_WEIGHTS
         costs += _SIZE_WEIGHT * np.log1p((np.log(factors) / _SIZE_SCALE) ** 2)

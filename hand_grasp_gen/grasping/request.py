@@ -7,7 +7,7 @@ import numpy as np
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.camera import Camera, as_camera
 from hand_grasp_gen.geometry.region import Region
-from hand_grasp_gen.geometry.skeleton import checked_side
+from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, HAND_LENGTH_RANGE_M, checked_side
 from hand_grasp_gen.geometry.targets import Target, as_target
 from hand_grasp_gen.scene.observation import Observation
 
@@ -19,6 +19,12 @@ def whole_number(value: object, name: str, lowest: int, highest: int) -> int:
     if not isinstance(value, numbers.Integral) or not lowest <= int(value) <= highest:
         raise InputError(f"{name} must be a whole number from {lowest} to {highest}, not {value!r}")
     return int(value)
+
+
+def _number(value: object, name: str, lowest: float, highest: float) -> float:
+    if not isinstance(value, numbers.Real) or not lowest <= float(value) <= highest:
+        raise InputError(f"{name} must be from {lowest} to {highest}, not {value!r}")
+    return float(value)
 
 
 class Request:
@@ -35,6 +41,8 @@ class Request:
         depth: np.ndarray | None = None,
         *,
         min_score: float = 0.0,
+        fit: bool = True,
+        hand_length_m: float = ADULT_LENGTH_M,
     ) -> None:
         if not isinstance(rgb, Observation):
             rgb = Observation(rgb, None if camera is None else as_camera(camera), depth)
@@ -44,7 +52,8 @@ class Request:
         self.count = whole_number(count, "count", 1, MAX_COUNT)
         self.seed = whole_number(seed, "seed", 0, MAX_SEED)
         self.side = checked_side(side)
-        if not isinstance(min_score, int | float | np.floating) or not 0 <= min_score <= 1:
-            raise InputError(f"min_score must be from 0 to 1, not {min_score!r}")
-        self.min_score: float = float(min_score)
-        self.regions: list[Region] = as_target(region).regions(rgb.size_px, rgb.camera, rgb.depth_m)
+        self.min_score: float = _number(min_score, "min_score", 0, 1)
+        self.hand_length_m: float = _number(hand_length_m, "hand_length_m", *HAND_LENGTH_RANGE_M)
+        self.is_fitted: bool = bool(fit) and rgb.depth_m is not None
+        self.target: Target = as_target(region)
+        self.regions: list[Region] = self.target.regions(rgb.size_px, rgb.camera, rgb.depth_m, self.hand_length_m)

@@ -1,0 +1,46 @@
+"""Learning the chance of a lift from simulated trials."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from hand_grasp_gen.models.lift_score import LiftScore
+
+_WIDTHS = (192, 128, 64)
+_BATCH, _EPOCHS, _MIN_STEPS = 1024, 24, 100
+_LEARNING_RATE, _WEIGHT_DECAY = 4e-3, 0.3
+_DROPOUT, _INPUT_NOISE = 0.1, 0.1
+
+
+def learn_lift_score(features: np.ndarray, outcomes: np.ndarray, device: str = "cpu", seed: int = 0) -> LiftScore:
+    """From (N, F) features and (N,) outcomes: 0 for a lift, and other numbers for the causes of failure.
+
+    The causes are learned too, because they teach more than the verdict alone, and then dropped.
+    """
+    torch.manual_seed(seed)
+    inputs, causes = torch.tensor(features, device=device).float(), torch.tensor(outcomes, device=device).long()
+    mean, spread = inputs.mean(0), inputs.std(0).clamp(min=0.2)
+    inputs, answers = (inputs - mean) / spread, functional.one_hot(causes).float()
+    linears = [nn.Linear(*sizes) for sizes in pairwise((inputs.shape[1], *_WIDTHS, answers.shape[1]))]
+    hidden = [layer for linear in linears[:-1] for layer in (linear, nn.ReLU(), nn.Dropout(_DROPOUT))]
+    network = nn.Sequential(*hidden[:-1], linears[-1]).to(device)
+    steps = max(_EPOCHS * len(inputs) // _BATCH, _MIN_STEPS)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, total_steps=steps, pct_start=0.1)
+    for _ in range(steps):
+        rows = torch.randint(len(inputs), (min(_BATCH, len(inputs)),), device=device)
+        logits = network(inputs[rows] + _INPUT_NOISE * torch.randn(len(rows), inputs.shape[1], device=device))
+        losses = functional.binary_cross_entropy_with_logits(logits, answers[rows], reduction="none").mean(0)
+        optimiser.zero_grad()
+        (losses[0] + 0.5 * losses[1:].sum()).backward()
+        optimiser.step()
+        schedule.step()
+    with torch.no_grad():
+        linears[0].weight /= spread
+        linears[0].bias -= linears[0].weight @ mean
+    layers = [(linear.weight.detach().T.cpu().numpy(), linear.bias.detach().cpu().numpy()) for linear in linears]
+    layers[-1] = (layers[-1][0][:, :1], layers[-1][1][:1])
+    return LiftScore(tuple((np.ascontiguousarray(weights), biases) for weights, biases in layers))
