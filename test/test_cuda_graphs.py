@@ -13,11 +13,11 @@ from torch.utils._pytree import tree_leaves
 
 from hand_grasp_gen import GraspGenerator, HandGraspError
 from hand_grasp_gen.benchmarks.gpu_sampling import Sampling
-from hand_grasp_gen.models import cuda_graphs, devices
+from hand_grasp_gen.models import cuda_graphs, devices, torch_backends
 from hand_grasp_gen.models.backends import run_in_chunks
 from hand_grasp_gen.models.folder import load_model
 from hand_grasp_gen.models.folding import FoldedConstants, with_fewer_kernels
-from hand_grasp_gen.models.location import SHIPPED_MODEL
+from hand_grasp_gen.models.location import SHIPPED_MODEL, read_model
 from hand_grasp_gen.models.network import GraspNetwork
 from hand_grasp_gen.models.sampler import Sampler
 from hand_grasp_gen.models.torch_backends import TorchBackend
@@ -97,6 +97,24 @@ def test_only_the_graphs_that_are_needed_are_recorded_and_padding_changes_nothin
 
 def failing(*_, **__):
     raise RuntimeError(f"{NO_KERNEL}\nCUDA kernel errors might be asynchronously reported")
+
+
+def with_a_wrong_layer(network):
+    network.decoder.layers[1].mlp[1] = torch.nn.Identity()
+    return network
+
+
+@pytest.mark.parametrize(
+    ("kernels", "reason"), [(with_fewer_kernels, None), (failing, "Triton failed"), (with_a_wrong_layer, "off by")]
+)
+def test_kernels_that_fail_or_are_wrong_give_way_to_torchs_own(monkeypatch, caplog, kernels, reason):
+    monkeypatch.setattr(cuda_graphs, "GraphRecorder", RecorderOnTheCpu)
+    monkeypatch.setattr(torch_backends, "with_triton_kernels", kernels)
+    backend = torch_backends.open_torch_backend(read_model(SHIPPED_MODEL), "cpu", 2, as_graphs=True)
+    assert reason in caplog.text if reason else not caplog.text
+    inputs = random_inputs(1, 4)
+    exact = TorchBackend(load_model(SHIPPED_MODEL), "cpu", 2)
+    np.testing.assert_allclose(backend(*inputs)[0], exact(*inputs)[0], atol=0.02)
 
 
 def test_auto_leaves_a_card_that_runs_no_kernel_and_says_so(monkeypatch, caplog):

@@ -17,7 +17,8 @@ from hand_grasp_gen.models.network import GraspNetwork
 from hand_grasp_gen.models.prior import POSE_VALUES
 from hand_grasp_gen.models.sampler import Sampler
 
-_SMALLEST_GRAPH_HANDS, _USUAL_HANDS = 4, 16
+USUAL_HANDS = 16
+_SMALLEST_GRAPH_HANDS = 4
 _FLOAT_BYTES = 4
 _RECORDING_LOCK = PerProcess(threading.Lock)  # torch records one graph at a time.
 
@@ -85,7 +86,7 @@ class CudaGraphBackend:
         self._host_results = self._recorder.host_bytes(result_bytes).view(torch.float32)
         self._lock = threading.Lock()  # All graphs share those buffers.
         # One is recorded now, so that a card that cannot run the model is refused at load.
-        self._recordings = {(1, _USUAL_HANDS): self._record(1, _USUAL_HANDS)}
+        self._recordings = {(1, USUAL_HANDS): self._record(1, USUAL_HANDS)}
 
     @torch.inference_mode()
     def _record(self, views: int, hands: int) -> _Recording:

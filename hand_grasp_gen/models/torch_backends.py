@@ -5,15 +5,18 @@ import logging
 import numpy as np
 import torch
 
-from hand_grasp_gen.models.cuda_graphs import CudaGraphBackend
+from hand_grasp_gen.errors import DeviceError
+from hand_grasp_gen.models.cuda_graphs import USUAL_HANDS, CudaGraphBackend
 from hand_grasp_gen.models.devices import device_errors
 from hand_grasp_gen.models.folder import build_network
 from hand_grasp_gen.models.folding import suits_triton, with_fewer_kernels, with_triton_kernels
 from hand_grasp_gen.models.location import StoredModel
 from hand_grasp_gen.models.network import GraspNetwork
+from hand_grasp_gen.models.noise import draw_noise
 from hand_grasp_gen.models.sampler import Sampler
 
 _log = logging.getLogger(__name__)
+_MAX_ERROR_RADII = 0.02
 
 
 class TorchBackend:
@@ -32,11 +35,23 @@ def _network(model: StoredModel, device: str) -> GraspNetwork:
     return build_network(model).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
+def _check_against_the_cpu(backend: CudaGraphBackend, model: StoredModel, steps: int) -> None:
+    """Triton compiles our kernels anew for each card, and with whichever version torch brought."""
+    size_px, channels = model.config.image_size_px, model.config.input_channels
+    pixels = np.random.default_rng(0).integers(0, 256, (1, size_px // 16, size_px // 16, channels), np.uint8)
+    inputs = pixels.repeat(16, axis=1).repeat(16, axis=2), draw_noise(USUAL_HANDS, 0)[None]
+    exact = TorchBackend(_network(model, "cpu"), "cpu", steps)
+    if not (error := abs(backend(*inputs)[0] - exact(*inputs)[0]).max()) <= _MAX_ERROR_RADII:
+        raise DeviceError(f"its grasps are off by {error:.2g} radii")
+
+
 def _graphs(model: StoredModel, device: str, steps: int) -> CudaGraphBackend:
     if suits_triton(model.config):
         network = _network(model, device)
         try:
-            return CudaGraphBackend(with_triton_kernels(network), device, steps)
+            backend = CudaGraphBackend(with_triton_kernels(network), device, steps)
+            _check_against_the_cpu(backend, model, steps)
+            return backend
         except Exception as error:  # Triton needs a recent card, a C compiler and a cache, and has no base error.
             _log.warning("using torch's slower kernels, since Triton failed: %s", str(error).strip().split("\n")[-1])
     return CudaGraphBackend(with_fewer_kernels(_network(model, device)), device, steps)

@@ -1,7 +1,7 @@
 """The default design's convolutions and decoder layers as one Triton kernel each, for sampling in half precision.
 
 A few hands are far too little work for a GPU, so their time is the number of kernels. Each class here computes what
-the module that it replaces does, which `benchmark gpu` and the tests check.
+the module that it replaces does, which is checked at load.
 """
 
 import torch
@@ -14,6 +14,7 @@ from triton.language import constexpr, tensor
 from hand_grasp_gen.geometry.skeleton import JOINT_COUNT
 
 _TILE = 32
+_WARPS = 8  # With 4, a hand no longer fits in the registers.
 
 
 @triton.jit(do_not_specialize=["cell_count", "side", "stride", "floor"])
@@ -168,8 +169,7 @@ class DecoderLayer(nn.Module):
         source = joints.contiguous()
         (views, hands, _, width), target = source.shape, torch.empty_like(source)
         sizes = (hands, JOINT_COUNT, keys.shape[2], width, self._heads)
-        _decoder_layer[(views * hands,)](source, keys, values, self.norms, self.blocks, target, *sizes, num_warps=WARPS)
+        _decoder_layer[(views * hands,)](
+            source, keys, values, self.norms, self.blocks, target, *sizes, num_warps=_WARPS
+        )
         return target
-
-
-WARPS = 8
