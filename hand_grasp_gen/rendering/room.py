@@ -31,7 +31,8 @@ class View:
         inverse_depth = np.zeros(self.size_px[::-1], np.float32)
         rays_from_pixels = self.world_from_camera[:3, :3] @ np.linalg.inv(self.camera_matrix)
         eye_m = self.world_from_camera[:3, 3].copy()
-        return inverse_depth, *raster.trace_boxes(boxes_m, eye_m, rays_from_pixels, inverse_depth)
+        side_at, places_m = raster.trace_boxes(boxes_m, eye_m, rays_from_pixels, inverse_depth)
+        return inverse_depth, side_at, places_m
 
 
 @cache

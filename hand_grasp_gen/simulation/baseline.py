@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from hand_grasp_gen.geometry.camera import Camera
 from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.geometry.vectors import UP, unit
 from hand_grasp_gen.simulation.scenes import StagedScene
@@ -11,9 +12,8 @@ from hand_grasp_gen.simulation.scenes import StagedScene
 # An adult's bones, from the wrist to each tip.
 _DIGITS_M = np.array([[38, 32, 28, 33], [90, 33, 22, 23], [94, 32, 24, 25], [86, 29, 25, 24], [81, 22, 19, 21]]) / 1000
 _TIP_OFFSETS_M = (0.004, 0.022, 0.002, -0.018, -0.036)  # Along the object.
-_THUMB_REACH_M, _MAX_HALF_GAP_M, _PAD_M = 0.127, 0.08, 0.008
-_GRIP_DEPTH_M, _MIN_TIP_HEIGHT_M = 0.05, 0.004
-_LEAN = 0.5  # How far the wrist is from over the object toward over the thumb's tip.
+_THUMB_REACH_M, _MAX_HALF_GAP_M, _PAD_M = 0.121, 0.08, 0.012
+_GRIP_DEPTH_M, _MIN_TIP_HEIGHT_M = 0.04, 0.006
 _MIN_POINTS = 10
 
 
@@ -33,7 +33,7 @@ def _arched(lengths_m: np.ndarray, tip_m: np.ndarray, outward: np.ndarray) -> np
 def pinch_from_above(centre_m: np.ndarray, closing: np.ndarray, gap_m: float) -> np.ndarray:
     """A right hand's joints in the world, with its tips around `centre_m`. `closing` points from thumb to fingers."""
     half_m, toward_index = min(gap_m / 2, _MAX_HALF_GAP_M), np.cross(UP, closing)
-    wrist_m = centre_m - _LEAN * half_m * closing + UP * np.sqrt(_THUMB_REACH_M**2 - ((1 - _LEAN) * half_m) ** 2)
+    wrist_m = centre_m + UP * np.sqrt(_THUMB_REACH_M**2 - half_m**2)
     digits_m = [
         _arched(lengths_m, centre_m + half_m * sign * closing + offset_m * toward_index - wrist_m, sign * closing)
         for lengths_m, offset_m, sign in zip(_DIGITS_M, _TIP_OFFSETS_M, (-1, 1, 1, 1, 1), strict=True)
@@ -43,13 +43,12 @@ def pinch_from_above(centre_m: np.ndarray, closing: np.ndarray, gap_m: float) ->
 
 def top_down_hands(scene: StagedScene) -> np.ndarray:
     """(1, 21, 3) joints in the camera's frame, across the narrow side of the target's points; none without depth."""
-    seen = scene.observation
-    assert seen.camera is not None and seen.depth_m is not None
+    camera, depth_m = Camera(scene.view.camera_matrix), scene.depth_m
     inner = cv2.erode((scene.labels == 1).view(np.uint8), np.ones((5, 5), np.uint8))
-    rows, columns = np.nonzero(inner * seen.depth_m)
+    rows, columns = np.nonzero(inner * depth_m)
     if len(rows) < _MIN_POINTS:
         return np.empty((0, 21, 3))
-    points_m = seen.camera.rays(np.column_stack([columns, rows])) * seen.depth_m[rows, columns, None]
+    points_m = camera.rays(np.column_stack([columns, rows])) * depth_m[rows, columns, None]
     points_m = transform_points(scene.world_from_camera, points_m)
     turns = np.radians(np.arange(0, 180, 5))
     directions = np.column_stack([np.cos(turns), np.sin(turns), 0 * turns])

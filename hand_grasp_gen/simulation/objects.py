@@ -106,9 +106,9 @@ def _downward(corners_m: np.ndarray, down: np.ndarray, rng: np.random.Generator)
 
     def settled(direction: np.ndarray) -> int:
         """It tips onto the face that lies under its centre of mass, which gets lower each time."""
-        face = -1
-        while (below := int((normals @ direction / heights_m).argmax())) != face:
-            face, direction = below, normals[below]
+        face = int((normals @ direction / heights_m).argmax())
+        while heights_m[below := int((normals @ normals[face] / heights_m).argmax())] < heights_m[face]:
+            face = below
         return face
 
     face = settled(down)
@@ -120,7 +120,7 @@ def _downward(corners_m: np.ndarray, down: np.ndarray, rng: np.random.Generator)
 def resting_object(rng: np.random.Generator, meshes: Sequence[MeshFile], is_target: bool) -> StagedObject:
     """A random object with its centre of mass above the origin. Users' meshes keep their size."""
     if meshes:
-        (thing, covariance), scale, upright_share = _from_file(meshes[rng.integers(len(meshes))]), np.ones(3), 0.5
+        (thing, covariance), scale, upright_share = _from_file(meshes[int(rng.integers(len(meshes)))]), np.ones(3), 0.5
     else:
         kinds = [kind for kind in _KINDS if is_target or kind != "large"]
         shares = np.array([_KINDS[kind][0] for kind in kinds])

@@ -74,7 +74,10 @@ class Recorder:
             poses[:, world.object_bodies],
             [model.body(link).name.removeprefix(HAND_PREFIX) for link in links],
             poses[:, links],
-            [(links.index(model.geom_bodyid[geom]), _shape(model, geom)) for geom in np.flatnonzero(world.is_of_hand)],
+            [
+                (links.index(model.geom_bodyid[geom]), _shape(model, geom))
+                for geom in np.flatnonzero(world.is_of_hand).tolist()
+            ],
             [model.joint(joint).name.removeprefix(HAND_PREFIX) for joint in joints],
             angles,
             commands,

@@ -72,10 +72,14 @@ class StagedScene:
         return self._pictures[2]
 
     @cached_property
+    def depth_m(self) -> np.ndarray:
+        """As the camera measures it."""
+        focal_px, rng = self.view.camera_matrix[0, 0], np.random.default_rng([self.seed, 1])
+        return with_stereo_faults(self.clean_depth_m, focal_px, self.fault_strength, rng)
+
+    @cached_property
     def observation(self) -> Observation:
-        matrix, rng = self.view.camera_matrix, np.random.default_rng([self.seed, 1])
-        depth_m = with_stereo_faults(self.clean_depth_m, matrix[0, 0], self.fault_strength, rng)
-        return Observation(self._pictures[0], Camera(matrix), depth_m)
+        return Observation(self._pictures[0], Camera(self.view.camera_matrix), self.depth_m)
 
     @cached_property
     def _target_mask(self) -> np.ndarray:

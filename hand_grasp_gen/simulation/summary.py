@@ -1,6 +1,7 @@
 """The tables of a run: how often hands lift, why they fail, and whether the score knows."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -56,5 +57,5 @@ def summary(trials: Iterable[StoredTrial]) -> str:
     causes = [str(cause) for cause in Outcome if cause != Outcome.LIFTED] + [_NO_HAND] * (_NO_HAND in rows["outcome"])
     groups = {str(kind): rows[rows["kind"] == kind] for kind in SCENE_KINDS} | {"all": rows}
     by_kind = [{"kind": kind} | _figures(own, causes) for kind, own in groups.items() if len(own)]
-    tables = [by_kind, _calibration(rows[~np.isnan(rows["score"])])]
+    tables: list[list[Any]] = [by_kind, _calibration(rows[~np.isnan(rows["score"])])]
     return "\n\n".join(tabulate(table, "keys", floatfmt=".2f", missingval="-") for table in tables if table)

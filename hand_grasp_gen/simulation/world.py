@@ -16,7 +16,8 @@ HAND_GROUP = 1
 _CONTACT = {"solref": [2 * STEP_S, 1], "friction": [0.5, 0.005, 0.0005]}
 _ARMATURE_KG_M2 = 0.002
 _SCENERY_BIT, _HAND_BIT = 1, 2
-_PARKED_M = (0.0, 0.0, 3.0)  # Objects can only start asleep if the hand touches none of them.
+# A neighbour can only start asleep if nothing awake touches it, so the hand and the target are compiled far above.
+_PARKED_M, _TARGET_PARKED_M = (0.0, 0.0, 3.0), (0.0, 0.0, 6.0)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ def _add_objects(spec: mujoco.MjSpec, scene: StagedScene) -> None:
     for number, thing in enumerate(scene.objects):
         pose = thing.world_from_object
         body = spec.worldbody.add_body(name=f"object{number}", pos=pose[:3, 3], quat=quaternion_wxyz(pose[:3, :3]))
-        body.add_freejoint()
+        body.add_freejoint(name=body.name)
+        if not number:
+            body.pos = _TARGET_PARKED_M
         # A neighbour costs nothing until something touches it.
         body.sleep = mujoco.mjtSleepPolicy.mjSLEEP_INIT if number else mujoco.mjtSleepPolicy.mjSLEEP_NEVER
         body.explicitinertial, body.mass, body.ipos = True, thing.mass_kg, np.zeros(3)
@@ -130,6 +133,7 @@ class World:
         mujoco.mj_setConst(model, data)
         mujoco.mj_resetData(model, data)
         data.qpos[self.arm_slots], data.qpos[self.hand_slots] = place_m, angles
+        data.joint("object0").qpos[:3] = self.scene.objects[0].world_from_object[:3, 3]
         data.ctrl[:] = data.qpos[model.jnt_qposadr[model.actuator_trnid[:, 0]]]
         mujoco.mj_fwdPosition(model, data)
 
