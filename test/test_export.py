@@ -96,6 +96,18 @@ def test_rosbags_reads_the_bag(dataset, tmp_path, storage):
     np.testing.assert_allclose(array.grasps[0].joints, np.ravel(picture.hands[0].joints_camera), atol=1e-6)
 
 
+def test_notes_reach_the_bag_and_the_arrays(dataset, tmp_path):
+    document = json.loads((dataset / "annotations.json").read_text())
+    image = document["images"][0] | {"notes": ["depth came late"]}
+    image["file_name"] = str(dataset / image["file_name"])
+    (tmp_path / "a.json").write_text(json.dumps({"images": [image], "annotations": document["annotations"][:1]}))
+    for kind in ("rosbag2", "npz"):
+        run("export", kind, tmp_path / "a.json", "--out", tmp_path / kind)
+    with AnyReader([tmp_path / "rosbag2"]) as reader:
+        messages = {link.topic: reader.deserialize(data, link.msgtype) for link, _, data in reader.messages()}
+    assert messages["/grasp_notes"].notes == np.load(tmp_path / "npz/grasps.npz")["notes"].tolist() == image["notes"]
+
+
 def fingertips_m(angles):
     """Forward kinematics straight from the URDF's text."""
     poses = {"palm": (Rotation.identity(), np.zeros(3))}

@@ -19,6 +19,7 @@ from hand_grasp_gen.geometry.skeleton import HAND, Skeleton
 STATISTICS_FORMAT_VERSION = 1
 _CHUNK = 512  # Descriptors of this many poses stay in the processor's cache.
 _NEARLY_EQUAL = 1e-5
+_ONE_THREAD_TERMS = 230_000  # OpenBLAS starts no threads for a product with fewer.
 
 
 class RankWarning(UserWarning):
@@ -28,7 +29,19 @@ class RankWarning(UserWarning):
 # NumPy's small steps cost less than torch's, but its threads would fight with those of the descriptors. So all
 # that runs in parallel goes through torch.
 def _product(*matrices: np.ndarray) -> Tensor:
+    if max(max(matrix.shape) for matrix in matrices) ** 3 <= _ONE_THREAD_TERMS:
+        return torch.from_numpy(reduce(np.matmul, matrices))
     return reduce(torch.mm, map(torch.from_numpy, matrices))
+
+
+def _add_products(products: np.ndarray, rows: np.ndarray) -> None:
+    """`rows.T @ rows`. NumPy works out only half of it, and keeps to one thread for a block of few features."""
+    block = _ONE_THREAD_TERMS // max(products.size, 1)
+    if block < len(products):
+        products += _product(rows.T, rows).numpy()
+        return
+    for start in range(0, len(rows), block):
+        products += (part := rows[start : start + block]).T @ part
 
 
 class Gaussian:
@@ -51,8 +64,7 @@ class Gaussian:
                 pending.append(rows := chunk - origin)
                 count, total = count + len(rows), total + np.einsum("ij->j", rows)
                 while count > len(origin) and pending:
-                    rows = pending.pop()
-                    products += _product(rows.T, rows).numpy()
+                    _add_products(products, pending.pop())
         if count < 2:
             raise InputError(f"a covariance needs at least 2 poses, not {count}")
         if not math.isfinite(total.sum() + products.trace()):

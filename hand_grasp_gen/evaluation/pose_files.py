@@ -70,7 +70,7 @@ def _are_left(sides: Any, count: int, path: Path) -> np.ndarray:
 def _missing_joints(poses: np.ndarray) -> np.ndarray:
     """(N, 21). One joint that is at the origin in most poses is their root, and no mark."""
     missing = np.concatenate([marked_missing(poses[start : start + _CHUNK]) for start in range(0, len(poses), _CHUNK)])
-    at_origin = ~poses.any(2)
+    at_origin = np.asarray(~poses.any(2))
     if 2 * (counts := at_origin.sum(0)).max() > len(poses):
         missing[:, counts.argmax()] &= ~at_origin[:, counts.argmax()]
     return missing

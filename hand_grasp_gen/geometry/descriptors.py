@@ -25,6 +25,12 @@ def _indices(bones: tuple[Bone, ...]) -> np.ndarray:
     return np.array(bones, np.int64).reshape(-1, 2).T.copy()
 
 
+@cache
+def _meeting(measured: tuple[Bone, ...], pairs: tuple[tuple[Bone, ...], ...]) -> np.ndarray:
+    """The inner ones and then the outer ones of the phalanges that meet, as places in `measured`."""
+    return np.array([measured.index(bone) for bones in pairs for bone in bones], np.int64)
+
+
 def _vectors(poses: Tensor, bones: Sequence[Bone]) -> Tensor:
     """(bones, D, N). With the poses last, picking joints copies whole rows, which is several times faster."""
     joints = poses.permute(1, 2, 0).contiguous()
@@ -53,16 +59,17 @@ def denset(poses: Tensor, skeleton: Skeleton = HAND) -> Tensor:
 
 def geometric(poses: Tensor, skeleton: Skeleton = HAND) -> Tensor:
     """Distances to the root, phalanx lengths, and the unsigned sines between neighbouring phalanges."""
-    measured, (inner_bones, outer_bones) = skeleton.spokes_and_phalanges, skeleton.phalanx_pairs
-    vectors = _vectors(poses, measured + inner_bones + outer_bones)
-    sizes = [len(measured), len(inner_bones), len(outer_bones)]
-    (_, inner, outer), (lengths, inner_lengths, outer_lengths) = vectors.split(sizes), _lengths(vectors).T.split(sizes)
+    pairs = torch.from_numpy(_meeting(skeleton.spokes_and_phalanges, skeleton.phalanx_pairs)).to(poses.device)
+    vectors = _vectors(poses, skeleton.spokes_and_phalanges)
+    lengths = _lengths(vectors).T
+    inner, outer = vectors.index_select(0, pairs).tensor_split(2)
+    inner_lengths, outer_lengths = lengths.index_select(0, pairs).tensor_split(2)
     if poses.shape[-1] == 2:
         (inner_x, inner_y), (outer_x, outer_y) = inner.unbind(1), outer.unbind(1)
-        crosses = torch.addcmul(inner_x * outer_y, inner_y, outer_x, value=-1).abs()
+        crosses = (inner_x * outer_y).addcmul_(inner_y, outer_x, value=-1).abs_()
     else:
         crosses = _lengths(torch.linalg.cross(inner, outer, dim=1)).T
-    return torch.cat([lengths, crosses / (inner_lengths * outer_lengths).clamp(min=1e-12)]).T
+    return torch.cat([lengths, crosses / (inner_lengths * outer_lengths).clamp_(min=1e-12)]).T
 
 
 def spectral(poses: Tensor, skeleton: Skeleton = HAND) -> Tensor:
@@ -134,9 +141,15 @@ def describe(
     if not isinstance(array, Tensor):
         if not np.isfinite(array).all():
             raise InputError("some poses are not finite")
-        with torch.no_grad():
-            return describe(torch.from_numpy(np.array(array, np.float64)), function, skeleton).double().numpy()
-    features = function(array if array.is_floating_point() else array.double(), skeleton)
-    if not isinstance(features, Tensor) or features.ndim != 2 or len(features) != len(array):
+        # Inference mode makes each small step cheaper, but a user's function may keep tensors for a later loss.
+        with torch.inference_mode() if function in DESCRIPTORS.values() else torch.no_grad():
+            features = _features(torch.from_numpy(np.array(array, np.float64)), function, skeleton)
+        return features.double().numpy()
+    return _features(array if array.is_floating_point() else array.double(), function, skeleton)
+
+
+def _features(poses: Tensor, function: Descriptor, skeleton: Skeleton) -> Tensor:
+    features = function(poses, skeleton)
+    if not isinstance(features, Tensor) or features.ndim != 2 or features.shape[0] != poses.shape[0]:
         raise InputError(f"the descriptor {descriptor_name(function)} must return a tensor of the shape (N, features)")
     return features

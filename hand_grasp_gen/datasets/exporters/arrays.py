@@ -11,7 +11,6 @@ import numpy as np
 from hand_grasp_gen.datasets.records import Hand, Picture
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.files import write_arrays
-from hand_grasp_gen.geometry.skeleton import JOINT_COUNT
 
 if TYPE_CHECKING:
     from hand_grasp_gen.robot.hand import RobotHand
@@ -23,17 +22,17 @@ def _row(picture: Picture, hand: Hand) -> dict[str, Any]:
     """What is unknown is NaN, -1 or empty."""
     return {
         "keypoints": np.where(hand.labelled[:, None], hand.keypoints_px, np.nan).astype(np.float32),
-        "joints_camera": np.array(hand.joints_camera or np.full((JOINT_COUNT, 3), np.nan), np.float32),
+        **hand.metric_row(),
         "relative_depths": picture.depths_in_radii(hand, hand.as_region().radius).astype(np.float32),
         "region": astuple(hand.as_region()),
         "intrinsics": picture.intrinsics or (np.nan,) * 4,
         "score": np.nan if hand.score is None else hand.score,
         "seed": -1 if hand.seed is None else hand.seed,
         "stamp_ns": -1 if picture.stamp_ns is None else picture.stamp_ns,
-        "through_table": bool(hand.through_table),
         "image": str(Path(picture.file_name).resolve()),
         "source": picture.source or "",
-        **{name: getattr(hand, name) or "" for name in ("side", "model", "scale_source", "split", "sequence")},
+        "notes": "\n".join(picture.notes or ()),
+        **{name: getattr(hand, name) or "" for name in ("side", "model", "split", "sequence")},
     }
 
 

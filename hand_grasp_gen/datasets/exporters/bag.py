@@ -11,7 +11,6 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from hand_grasp_gen.datasets.records import Hand, Picture
 from hand_grasp_gen.grasping.grasps import Grasps
-from hand_grasp_gen.grasping.placing import MetricHands
 from hand_grasp_gen.messages.conversions import camera_info_fields, grasp_messages
 from hand_grasp_gen.messages.typestore import typestore
 
@@ -20,10 +19,7 @@ _JAZZY_BAG_VERSION = 8
 
 
 def _as_grasps(picture: Picture, hand: Hand) -> Grasps:
-    region, metric = hand.as_region(), None
-    if hand.joints_camera:  # A data set's own 3D labels were measured.
-        source = np.array([hand.scale_source or "depth"])
-        metric = MetricHands(np.array([hand.joints_camera]), source, np.array([bool(hand.through_table)]))
+    region = hand.as_region()
     depths, score = (
         np.nan_to_num(picture.depths_in_radii(hand, region.radius)),
         1.0 if hand.score is None else hand.score,
@@ -36,7 +32,7 @@ def _as_grasps(picture: Picture, hand: Hand) -> Grasps:
         (region,),
         hand.side,
         (picture.width, picture.height),
-        metric,
+        hand.as_metric(),
     )
 
 
@@ -56,7 +52,11 @@ def _messages(picture: Picture, stamp_ns: int) -> Iterable[tuple[str, Any]]:
         )
     yield "/image", types("sensor_msgs/msg/Image")(header, height, width, "rgb8", 0, 3 * width, rgb.ravel())
     for _, hands in groupby(picture.hands, lambda hand: hand.target):
-        grasps = [message for hand in hands for message in grasp_messages(types, header, _as_grasps(picture, hand))]
+        singles = [_as_grasps(picture, hand) for hand in hands]
+        if picture.notes:
+            is_sound = np.concatenate([single.is_sound for single in singles])
+            yield "/grasp_notes", types("hand_grasp_gen_msgs/msg/GraspNotes")(header, picture.notes, is_sound)
+        grasps = [message for single in singles for message in grasp_messages(types, header, single)]
         yield "/grasps", types("hand_grasp_gen_msgs/msg/HandGraspArray")(header, grasps)
 
 

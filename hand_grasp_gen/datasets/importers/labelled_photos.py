@@ -99,7 +99,8 @@ class _Index:
                 self._skips.add("no hand", picture.file_name)
             for hand in hands:
                 self.stored_splits.append(hand.split or "")
-                self.checksum = zlib.crc32(repr(list(vars(hand).values())).encode(), self.checksum)
+                labels = repr((hand.side, hand.split, hand.sequence, hand.region)).encode()
+                self.checksum = zlib.crc32(labels + array("d", hand.keypoints or ()).tobytes(), self.checksum)
                 self._keep_for_checking((source, hand.side), hand)
                 yield picture, hand
 
