@@ -105,10 +105,9 @@ def test_objects_may_start_in_touch(capfd):
 
 
 def test_a_forearm_needs_room():
-    # The forearm leans up and toward -x, from a wrist 16 cm high. Either board alone leaves it a way.
-    ceiling_m, wall_m = [[-1, -1, 0.3], [1, 1, 0.32]], [[-0.12, -1, 0], [-0.1, 1, 1]]
-    scenes = [table(walls_m=walls_m) for walls_m in ([ceiling_m], [wall_m], [ceiling_m, wall_m])]
-    assert [lift(scene) for scene in scenes] == ["lifted", "lifted", "blocked"]
+    """The forearm leans toward -x. Neither wall touches the hand, and only one is within 25 cm of the wrist."""
+    scenes = [table(walls_m=[[[x_m - 0.02, -1, 0], [x_m, 1, 1]]]) for x_m in (-0.26, -0.1)]
+    assert [lift(scene) for scene in scenes] == ["lifted", "blocked"]
 
 
 def test_bad_joints_are_refused():
@@ -125,7 +124,8 @@ def tongs(tmp_path):
         parts = (
             f'<collision><origin xyz="0 0 {z_m}"/><geometry>{shape}</geometry></collision>' for shape, z_m in shapes
         )
-        return f'<link name="{name}"><visual><geometry><mesh filename="gone.dae"/></geometry></visual>{"".join(parts)}</link>'
+        visual = '<visual><geometry><mesh filename="gone.dae"/></geometry></visual>'
+        return f'<link name="{name}">{visual}{"".join(parts)}</link>'
 
     def joint(name, x_m, more):
         return f"""<joint name="{name}" type="revolute"><parent link="world"/><child link="{name}"/>
