@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -42,13 +42,9 @@ class Goal:
 
 
 def region_goal(region: Any) -> Goal:
-    """From a `TargetRegion`, whose unset fields are 0."""
-    target, side = target_of(region)
-    if region.clear or not (region.x or region.y or region.radius or region.box_width):
-        raise RegionError("the region is empty; give at least x and y, in pixels")
-    if target.radius is None and not region.arm_angle:
-        target = replace(target, arm_angle=None)
-    return Goal(target, side, stamp_ns(region), region.header.frame_id)
+    if region.clear:  # Only a call gets here with it.
+        raise RegionError("the region has `clear` set, which asks for nothing")
+    return Goal(*target_of(region), stamp_ns(region), region.header.frame_id)
 
 
 class Goals:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import TypeAlias
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
@@ -21,7 +22,8 @@ from hand_grasp_gen.ros.sampling import Result
 from hand_grasp_gen.ros.worker import MAX_WAITING_JOBS, Worker
 from hand_grasp_gen_msgs.srv import GenerateGrasps
 
-Request, Response = GenerateGrasps.Request, GenerateGrasps.Response
+Request: TypeAlias = GenerateGrasps.Request
+Response: TypeAlias = GenerateGrasps.Response
 # The middleware keeps 10 calls by default, and drops the rest without a word to their callers.
 _UNREAD_CALLS = 1000
 _ANSWERS_THAT_CLIENTS_KEEP = 10

@@ -62,7 +62,8 @@ class Session:
         self._reset_watch.unregister()
         self._node.destroy_timer(self._timer)
         self._goals.drop_waiting("the node was deactivated")
-        for each in (self.camera, self._regions, self._clicks, *self._pixels):
+        self.camera.close()
+        for each in (self._regions, self._clicks, *self._pixels):
             each.close()
 
     def _poll(self) -> None:

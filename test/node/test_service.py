@@ -82,7 +82,7 @@ def test_padding_and_channel_order_change_nothing(rig, photo):
         ({"region": TargetRegion(x=float("nan"), radius=5.0)}, Response.BAD_REGION, "finite"),
         ({"region": TargetRegion(x=900.0, radius=5.0)}, Response.BAD_REGION, "outside the 50 x 40"),
         ({"region": TargetRegion(radius=-5.0)}, Response.BAD_REGION, "positive"),
-        ({"region": TargetRegion(side="both")}, Response.BAD_REQUEST, "right, left"),
+        ({"region": TargetRegion(x=9.0, side="both")}, Response.BAD_REQUEST, "right, left"),
         ({"region": TargetRegion()}, Response.BAD_REGION, "empty"),
         ({"region": TargetRegion(header=Header(frame_id="left"), x=9.0, y=9.0)}, Response.BAD_REGION, "'left'"),
         ({"count": 100_000}, Response.BAD_REQUEST, "count must be a whole number from 1 to 4096"),

@@ -14,6 +14,8 @@ from hand_grasp_gen.ros.process import start_ros
 from hand_grasp_gen_msgs.msg import HandGraspArray, TargetRegion
 
 _NAMESPACE = "/try_out"
+# The very first start exports the model and compiles the kernels.
+_FIRST_START_S = 600
 
 
 def try_out(source: str, region: TargetRegion, folder: Path) -> None:
@@ -24,10 +26,12 @@ def try_out(source: str, region: TargetRegion, folder: Path) -> None:
     targets = viewer.create_publisher(TargetRegion, "target_region", 1)
     viewer.create_timer(0.5, lambda: targets.publish(region))
     with (
-        node_process(executable_command("camera_player"), _NAMESPACE, {"source": source}),
-        node_process(executable_command("grasp_generator"), _NAMESPACE),
+        node_process(executable_command("camera_player"), _NAMESPACE, {"source": source}) as camera,
+        node_process(executable_command("grasp_generator"), _NAMESPACE) as node,
     ):
-        spin_until(viewer, lambda: results and overlays, "grasps")
+        spin_until(viewer, lambda: (results and overlays) or camera.poll() or node.poll(), "grasps", _FIRST_START_S)
+    if not (results and overlays):
+        sys.exit(1)  # The process that ended has said why.
     write_image(folder / "overlay.png", decode_image(overlays[-1]))
     best = results[-1].grasps[0]
     print(f"{len(results[-1].grasps)} grasps came on {_NAMESPACE}/grasps; the best scores {best.score:.2f}")
