@@ -147,7 +147,7 @@ def _run_on_photo(arguments: argparse.Namespace, target: "Target", camera: "Came
     picture = Picture(file_name=str(arguments.source.resolve()), hands=hands, **observation_fields(seen, grasps.notes))
     with all_or_none(json_path, picture_path):
         write_json(json_path, coco_document([picture]))
-        write_image(picture_path, grasps_picture(seen.rgb, grasps))
+        write_image(picture_path, grasps_picture(seen, grasps, target))
     for note in grasps.notes:
         logging.getLogger(__name__).warning("note: %s", note)
     print(f"{len(grasps)} grasps are in {json_path}\nthe picture is {picture_path}")

@@ -8,10 +8,12 @@ import numpy as np
 
 from hand_grasp_gen.geometry.region import Region, transform_points
 from hand_grasp_gen.geometry.skeleton import HAND
+from hand_grasp_gen.geometry.targets import Target
 from hand_grasp_gen.images.crops import crop_region, pixels_from_crop
 
 FINGER_COLOURS_RGB = ((255, 70, 70), (255, 200, 0), (60, 220, 90), (50, 170, 255), (220, 100, 255))
 WHITE, _OUTLINE = (255, 255, 255), (25, 25, 25)
+TARGET_RGB = (60, 255, 150)
 SUBPIXEL_BITS = 4
 TILE_PX = 256
 
@@ -39,6 +41,33 @@ def draw_region(canvas: np.ndarray, region: Region) -> None:
     for colour, width in ((_OUTLINE, thickness_px + 1), (WHITE, thickness_px)):
         cv2.circle(canvas, centre, radius, colour, width, cv2.LINE_AA, SUBPIXEL_BITS)
         cv2.line(canvas, rim, elbow, colour, width, cv2.LINE_AA, SUBPIXEL_BITS)
+
+
+def _target_lines_px(target: Target, click_px: float) -> list[np.ndarray]:
+    centre, turn = np.array([target.x, target.y]), np.linspace(0, 2 * np.pi, 64)
+    circle = np.column_stack([np.cos(turn), np.sin(turn)])
+    if target.mask is not None:
+        outlines, _ = cv2.findContours(target.mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        return [outline[:, 0] for outline in outlines]
+    if target.radius is not None:
+        angles = [] if target.arm_angle is None else [target.arm_angle]
+        arms = [np.outer([1, 1.4], [np.cos(angle), np.sin(angle)]) for angle in angles]
+        return [centre + target.radius * line for line in (circle, *arms)]
+    if target.box_width and target.box_height:
+        return [centre + np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * [target.box_width / 2, target.box_height / 2]]
+    return [centre + click_px * circle, centre + click_px / 8 * circle]
+
+
+def draw_target(canvas: np.ndarray, target: Target, canvas_from_image: np.ndarray | None = None) -> None:
+    """Draw the click, box, circle or mask's outline in place."""
+    transform = np.eye(3) if canvas_from_image is None else canvas_from_image
+    thickness_px = max(round(max(canvas.shape) / 600), 1)
+    lines_px = [
+        transform_points(transform, line) for line in _target_lines_px(target, 7 * thickness_px / transform[0, 0])
+    ]
+    lines = [(line.clip(-1e6, 1e6) * 2**SUBPIXEL_BITS).astype(np.int32) for line in lines_px]
+    for colour, width in ((_OUTLINE, thickness_px + 1), (TARGET_RGB, thickness_px)):
+        cv2.polylines(canvas, lines, True, colour, width, cv2.LINE_AA, SUBPIXEL_BITS)
 
 
 def draw_label(canvas: np.ndarray, text: str) -> None:
