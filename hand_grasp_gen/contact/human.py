@@ -23,13 +23,14 @@ OPENING = -0.2 * CLOSING
 
 _RELAXED = np.radians([[35, 0, 15, 15], *[[5, 25, 35, 15]] * 4]).ravel()
 _FIT_STEPS = 8
-_PROBES = [0, 1, 5, 9, 17, 6, 14, 18, 16, 20, -3, -1]
+_GAP_M = 0.003  # A finger's pad is fuller than its tip's sphere.
+_PROBES = [0, 1, 5, 9, 17, 6, 14, 18, 16, 20, -4, -3, -2, -1]
 _PALM = [WRIST, 5, 17]
 _TOUCH_WEIGHTS = np.array(
     [0, *[0, 0, 0.2, 1], *[0, 0.05, 0.2, 1], *[0, 0.05, 0.2, 1], *[0, 0, 0.1, 0.7], *[0, 0, 0, 0.3]]
 )
 # From the object, the obstacles and the support: holding, and arriving. A fingertip's joint is on the skin's end.
-_MARGINS_M = np.array([[0, 0.003, -0.002], [-0.002, 0.001, -0.004]])
+_MARGINS_M = np.array([[0.001, 0.003, -0.002], [0.001, 0.001, -0.004]])
 
 
 def _stiffness() -> np.ndarray:
@@ -84,7 +85,8 @@ def postures_of(joints_m: np.ndarray, side: Side) -> Postures:
 
 
 def grips_of(joints_m: np.ndarray) -> Pinches:
-    return grips_between(joints_m[:, GRIP_TIPS[0]], joints_m[:, GRIP_TIPS[1:]].mean(1), PADS_M)
+    """Between the pads. What is held by the very tips is often squeezed out."""
+    return grips_between(joints_m[:, [3, 4]].mean(1), joints_m[:, [7, 8, 11, 12]].mean(1), PADS_M)
 
 
 def fit_hands(
@@ -104,7 +106,7 @@ def fit_hands(
     anchors_m = centres_m @ moves[:, :3, :3].transpose(0, 2, 1) + moves[:, None, :3, 3]
     # The tips keep their places across the pinch, and go to its ends along it.
     along_m = ((anchors_m[:, GRIP_TIPS] - pinches.centres_m[:, None]) * pinches.axes[:, None]).sum(-1)
-    wanted_m = np.outer(pinches.widths_m + PADS_M, [-0.5, 0.5, 0.5])
+    wanted_m = np.outer(pinches.widths_m + PADS_M + 2 * _GAP_M, [-0.5, 0.5, 0.5])
     anchors_m[:, GRIP_TIPS] += (wanted_m - along_m)[..., None] * pinches.axes[:, None]
     goals = Goals.of(
         hand,
@@ -112,11 +114,12 @@ def fit_hands(
         sweeps=2,
         clearance_weight=10 / CM**2,
         anchors_m=anchors_m,
-        touch_weights=per_sphere(hand, _TOUCH_WEIGHTS) * 3 / CM**2,
+        touch_weights=per_sphere(hand, _TOUCH_WEIGHTS) * 1.5 / CM**2,
+        gaps_m=_GAP_M,
         stiffness=STIFFNESS,
         sweep_bends=[0 * OPENING, OPENING],
         margins_m=_MARGINS_M,
     )
     goals.anchor_weights[:, GRIP_TIPS] = np.array([3, 1.5, 1.5]) / CM**2
-    goals.anchor_weights[:, _PALM] = 0.15 / CM**2
+    goals.anchor_weights[:, _PALM] = 0.08 / CM**2
     return solve(hand, moves @ poses, angles, goals, _FIT_STEPS, site.solid, site.obstacles)

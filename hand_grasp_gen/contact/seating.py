@@ -36,11 +36,11 @@ def find_holds(site: Site, max_width_m: float, finger_m: float, rng: np.random.G
     # Fingers that close near the top edge slip off it.
     cover_m = site.solid.distances_m(pinches.ends_m() + np.array([0, 0, finger_m]))
     costs = (
-        8 * (1 - facings)
-        + 0.8 * np.hypot(levers_m[:, 0], levers_m[:, 1]) / CM
+        16 * (1 - facings)
+        + 0.5 * np.hypot(levers_m[:, 0], levers_m[:, 1]) / CM
         + 1.5 * (1.2 * finger_m - rooms_m).clip(0).sum(0) / CM
-        + 0.5 * cover_m.clip(0).sum(0) / CM
-        + 0.6 * (pinches.widths_m - 0.7 * max_width_m).clip(0) / CM
+        + 1.5 * cover_m.clip(0).sum(0) / CM
+        + 1.0 * (pinches.widths_m - 0.6 * max_width_m).clip(0) / CM
         + 2 * np.square(pinches.axes[:, 2])
     )
     best = np.argsort(costs)[:_MAX_PINCHES]

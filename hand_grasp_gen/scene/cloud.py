@@ -72,18 +72,25 @@ def _sample(
             x, y = pixels[row, column, 0], pixels[row, column, 1]
             if x < step or y < step or x >= width - step or y >= height - step:
                 continue
-            count, total_m, low_m, high_m = 0, 0.0, DEPTH_RANGE_M[1], 0.0
+            count, total_m, low_m, high_m, low_down, low_right = 0, 0.0, DEPTH_RANGE_M[1], 0.0, 1, 1
             for down in range(3):
                 for right in range(3):
                     value_m = depth_m[y + (down - 1) * step, x + (right - 1) * step]
                     if value_m > DEPTH_RANGE_M[0] and value_m < DEPTH_RANGE_M[1]:
                         count, total_m = count + 1, total_m + value_m
-                        low_m, high_m = value_m if value_m < low_m else low_m, value_m if value_m > high_m else high_m
+                        high_m = value_m if value_m > high_m else high_m
+                        if value_m < low_m:
+                            low_m, low_down, low_right = value_m, down, right
             if count < 4:
                 continue
             z_m, nearest_m[row, column] = total_m / count, low_m
             if high_m - low_m > _EDGE_M + _EDGE_STEPS * low_m / matrix[0, 0]:
-                if z_m - low_m > 0.4 * (high_m - low_m):
+                # Where an edge is smeared, the nearest pixel may itself be in the air. Then one further out is nearer.
+                outer_m = depth_m[
+                    min(max(y + 2 * (low_down - 1) * step, 0), height - 1),
+                    min(max(x + 2 * (low_right - 1) * step, 0), width - 1),
+                ]
+                if z_m - low_m > 0.75 * (high_m - low_m) or (outer_m > 0 and low_m - outer_m > _EDGE_M):
                     continue
                 z_m = low_m
             points_m[row, column, 0] = (column - matrix[0, 2]) / matrix[0, 0] * z_m

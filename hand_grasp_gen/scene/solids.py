@@ -1,5 +1,6 @@
 """Solids from one view. What lies under a seen point is solid, unless the camera sees through it."""
 
+import cv2
 import numpy as np
 
 from hand_grasp_gen.compiled import kernel
@@ -8,7 +9,9 @@ from hand_grasp_gen.scene.field import Field
 
 _OBJECT_VOXEL_M, _OBJECT_REACH_VOXELS, _MAX_OBJECT_VOXELS = 0.005, 9, 56
 _OBSTACLE_VOXEL_M, _OBSTACLE_REACH_VOXELS = 0.01, 4
+_GAP = np.ones((4 + 1, 3), np.uint8)
 _TOP_SLICE_M = 0.012
+_EDGE_LOSS_M = 0.007  # A camera sees little of a far edge.
 _MIN_VIEW_OF_TOP = 0.2  # The slope of the line of sight, under which the top's far edge is not to be trusted.
 _MAX_GUESSED_RADIUS_M = 0.035
 _OBSTACLE_THICKNESS_M = (0.012, 0.024)
@@ -27,7 +30,8 @@ def object_solid(
     middle_m = (low_m + high_m) / 2
     if eye_m[2] - points_m[:, 2].max() < _MIN_VIEW_OF_TOP * (middle_m[1] - eye_m[1]):
         middle_m[1] = max(middle_m[1], low_m[1] + min((high_m[0] - low_m[0]) / 2, _MAX_GUESSED_RADIUS_M))
-    turned_m = points_m * [-1, -1, 1] + [*(2 * middle_m), 0]
+    turned_m = points_m * [-1, -1, 1] + [2 * middle_m[0], 2 * middle_m[1] + _EDGE_LOSS_M, 0]
+    turned_m = np.vstack([turned_m, points_m + [0, _EDGE_LOSS_M, -_EDGE_LOSS_M / 2]]).clip([-1, -1, 0])
     voxel_m = max(_OBJECT_VOXEL_M, float(np.ptp(points_m, axis=0).max()) / _MAX_OBJECT_VOXELS)
     solid, corner_m = _solid(points_m, turned_m, nearest_m, projection, voxel_m, _OBJECT_REACH_VOXELS)
     layers, rows, columns = np.unravel_index(np.flatnonzero(solid), solid.shape)
@@ -62,7 +66,10 @@ def _solid(
     x, y, z = ((coordinates_m - corner_m[:, None]) / voxel_m + 0.5).astype(int)
     solid = np.zeros((z.max() + margin + 1, y.max() + margin + 1, x.max() + margin + 1), bool)
     solid[z, y, x] = True
-    _fill_downward(solid, solid.any(0), corner_m, voxel_m, nearest_m, projection)
+    # On a top that is seen at a slant, points lie further apart than voxels.
+    tops = np.zeros(solid.shape[1:], np.uint8)
+    np.maximum.at(tops, (y, x), z.astype(np.uint8) + 1)
+    _fill_downward(solid, cv2.morphologyEx(tops, cv2.MORPH_CLOSE, _GAP), corner_m, voxel_m, nearest_m, projection)
     return solid, corner_m
 
 
@@ -77,15 +84,10 @@ def _drop_visible(
 
 @kernel
 def _fill_downward(
-    solid: np.ndarray, covered: np.ndarray, corner_m: np.ndarray, voxel_m: float, nearest_m: np.ndarray, p: np.ndarray
+    solid: np.ndarray, tops: np.ndarray, corner_m: np.ndarray, voxel_m: float, nearest_m: np.ndarray, p: np.ndarray
 ) -> None:
     for row in range(solid.shape[1]):
         for column in range(solid.shape[2]):
-            if not covered[row, column]:
-                continue
-            x, y, is_under = corner_m[0] + column * voxel_m, corner_m[1] + row * voxel_m, False
-            for layer in range(len(solid) - 1, -1, -1):
-                if solid[layer, row, column]:
-                    is_under = True
-                elif is_under:
-                    solid[layer, row, column] = sight_m(nearest_m, p, x, y, layer * voxel_m) < 0.6 * voxel_m
+            x, y = corner_m[0] + column * voxel_m, corner_m[1] + row * voxel_m
+            for layer in range(tops[row, column]):
+                solid[layer, row, column] |= sight_m(nearest_m, p, x, y, layer * voxel_m) < 0.6 * voxel_m
