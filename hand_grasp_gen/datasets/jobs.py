@@ -69,14 +69,13 @@ def run_job(
     units: Sequence[Unit],
     workers: int,
     listing_skips: Skips | None = None,
-    mapper: Callable[[Callable[[Unit], UnitOutcome], Sequence[Unit], int], Iterator[UnitOutcome]] = in_parallel,
 ) -> None:
-    """`listing_skips` are those that were found while the units were listed. `mapper` gives outcomes in order."""
+    """`listing_skips` are those that were found while the units were listed."""
     done = writer.progress.units
     if listing_skips is not None and not done:
         writer.skips.merge(listing_skips)
     with writer:
-        for outcome in tqdm(mapper(function, units[done:], workers), total=len(units), initial=done, disable=None):
+        for outcome in tqdm(in_parallel(function, units[done:], workers), total=len(units), initial=done, disable=None):
             writer.add(outcome)
     if isinstance(writer, DatasetWriter):
         write_contact_sheet(writer)

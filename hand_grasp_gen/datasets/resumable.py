@@ -22,7 +22,6 @@ from hand_grasp_gen.files import holds_work, locked, read_json, refuse_existing,
 RESUME_NOTE = "what was finished is saved, and --resume continues the job"
 _SAVE_INTERVAL_S = 30.0
 _FINGERPRINTS = "fingerprints"
-_LISTING_CHECKSUM = "checksum_of_images_and_regions"  # Stored jobs of `generate` may have it in their place.
 
 Json = dict[str, Any]
 
@@ -52,7 +51,7 @@ def job_record(settings: Json, folder: Path) -> Json:
 
 def refuse_other_job(folder: Path, before: Json, now: Json) -> None:
     """Inputs may have moved, if `before` has their fingerprints. A setting that it does not know is newer than it."""
-    if before.keys() - now.keys() - {_LISTING_CHECKSUM}:
+    if before.keys() - now.keys():
         raise InputError(f"cannot resume {folder}: another command began it")
     known, found = before.get(_FINGERPRINTS, {}), now[_FINGERPRINTS]
     for name in (name for name in now if name in before and name != _FINGERPRINTS):
