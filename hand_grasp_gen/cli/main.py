@@ -23,6 +23,7 @@ COMMANDS = {
     "render": "turn 3D grasps and meshes into a data set of pictures",
     "simulate": "lift objects in a simulator, and report what holds",
     "synthesise": "make 3D grasps on procedural objects and on your meshes",
+    "calibrate": "learn the chance of a lift from simulated trials",
     "export": "write grasps for other tools, or a model as ONNX",
     "paper": "rerun the paper's two tables and its stability test",
     "benchmark": "time the features beside their baselines",

@@ -11,7 +11,8 @@ from hand_grasp_gen.compiled import kernel
 from hand_grasp_gen.files import write_bytes
 from hand_grasp_gen.models.location import SHIPPED_MODEL
 
-SHIPPED_LIFT_SCORE = SHIPPED_MODEL / "lift_score.safetensors"
+LIFT_SCORE_FILE = "lift_score.safetensors"
+SHIPPED_LIFT_SCORE = SHIPPED_MODEL / LIFT_SCORE_FILE
 
 
 @dataclass(frozen=True)
