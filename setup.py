@@ -9,7 +9,7 @@ from setuptools import find_packages, setup
 NAME = "hand_grasp_gen"
 EXTRAS = {
     "render": [],  # Released commands name it. All that it held is always installed.
-    "simulate": ["mujoco>=3.3"],
+    "simulate": ["mujoco>=4.2"],
     "bags": ["rosbags>=0.11"],
     # The releases of dex-retargeting below 0.5 are for NumPy 1, and pip picks by the NumPy that it must keep.
     # It imports six without declaring it.

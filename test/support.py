@@ -7,13 +7,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from safetensors.numpy import save_file
 
 from hand_grasp_gen import Region
 from hand_grasp_gen.cli.main import main
 from hand_grasp_gen.datasets.dataset import read_pictures
-from hand_grasp_gen.hand.kinematics import Articulation, flat_hand_m
+from hand_grasp_gen.hand.model import LOWER_LIMITS, UPPER_LIMITS, chain_of, flat_hand_m
 
 ROOT = Path(__file__).parents[1]
 PHOTO = ROOT / "resource" / "coffee.jpg"
@@ -43,9 +42,10 @@ def refusal(capsys, *words):
 def random_hands_m(count, seed=0, distance_m=0.6):
     """Bent right hands, turned at random, in front of a camera."""
     rng = np.random.default_rng(seed)
-    flat = torch.tensor(flat_hand_m() * rng.normal(1, 0.02, (count, 21, 3)))
-    angles = torch.tensor(rng.uniform([-0.1, 0, 0.1, 0.1], [0.1, 0.7, 0.9, 0.6], (count, 5, 4)))
-    hands = Articulation(flat, torch.ones(count, dtype=torch.float64)).joints_m(angles).numpy()
+    flats = flat_hand_m() * rng.normal(1, 0.02, (count, 21, 3))
+    angles = rng.uniform([-0.1, 0, 0.1, 0.1], [0.1, 0.7, 0.9, 0.6], (count, 5, 4)).reshape(count, 1, 20)
+    chains = (chain_of(flat, "right", LOWER_LIMITS, UPPER_LIMITS) for flat in flats)
+    hands = np.array([chain.posed_m(np.eye(4)[None], own)[0, :21] for chain, own in zip(chains, angles, strict=True)])
     turns = np.linalg.qr(rng.normal(size=(count, 3, 3)))[0]
     turns *= np.linalg.det(turns)[:, None, None]
     return (hands - hands.mean(1, keepdims=True)) @ turns + [0, 0, distance_m]

@@ -9,7 +9,7 @@ from support import random_hands_m, random_hands_px, table_scene
 from hand_grasp_gen import Camera, Grasps, HandGraspError, Region, Target
 from hand_grasp_gen.geometry.camera import camera_matrix_of, project, relative_depths
 from hand_grasp_gen.geometry.transforms import quaternion_xyzw, wrist_rotations
-from hand_grasp_gen.hand.kinematics import flat_hand_m
+from hand_grasp_gen.hand.model import flat_hand_m
 from hand_grasp_gen.images.crops import crop_region, pixels_from_crop
 from hand_grasp_gen.images.lollipop import lollipop_from_region, lollipop_mask, region_from_lollipop
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 import trimesh
 from scipy.spatial import KDTree
 from support import all_hands, random_hands_m, refusal, run
@@ -15,12 +14,12 @@ from hand_grasp_gen.datasets.grasps3d import read_grasps3d
 from hand_grasp_gen.geometry.camera import camera_matrix_of, project
 from hand_grasp_gen.geometry.transforms import wrist_rotations
 from hand_grasp_gen.geometry.vectors import UP
-from hand_grasp_gen.hand.kinematics import Articulation, flat_hand_m
+from hand_grasp_gen.hand.model import human_hand
 from hand_grasp_gen.rendering.meshes import Mesh
 from hand_grasp_gen.rendering.raster import rasterise
 from hand_grasp_gen.rendering.staging import stage
 from hand_grasp_gen.scene.mesh_files import load_mesh, resting_poses
-from hand_grasp_gen.scene.solid import Solid
+from hand_grasp_gen.scene.mesh_solid import Solid
 from hand_grasp_gen.synthesis.carried import RecordedHands
 from hand_grasp_gen.synthesis.choice import most_promising
 from hand_grasp_gen.synthesis.fitting import fit
@@ -37,7 +36,7 @@ def grasps_on(mesh, grasp_type, floor_m=0.0):
     starts = most_promising(posture_starts(solid, solid.pinches(900, rng), 2400, rng, floor_m), solid, 40, rng)
     joints_m, is_sound = fit(starts, solid)
     is_kept = is_sound if grasp_type is None else is_sound & (starts.types == grasp_type)
-    return joints_m[is_kept].numpy(), float(is_kept.sum() / is_sound.sum())
+    return joints_m[is_kept], float(is_kept.sum() / is_sound.sum())
 
 
 def test_the_rasteriser_agrees_with_rays_cast_at_a_sphere():
@@ -119,7 +118,7 @@ def test_no_finger_passes_through_the_wall_of_an_upturned_bowl():
     solid = Solid(bowl.apply_translation([0, 0, -bowl.bounds[0, 2]]), rng)
     starts = posture_starts(solid, solid.pinches(900, rng), 600, rng)
     joints_m, is_sound = fit(most_promising(starts, solid, 60, rng), solid)
-    bones_m = np.linspace(*joints_m.numpy()[:, HAND.bones].transpose(2, 0, 1, 3), 100)
+    bones_m = np.linspace(*joints_m[:, HAND.bones].transpose(2, 0, 1, 3), 100)
     clearances_m = KDTree(trimesh.sample.sample_surface(bowl, 300_000, seed=0)[0]).query(
         bones_m, distance_upper_bound=0.01
     )[0]
@@ -129,9 +128,11 @@ def test_no_finger_passes_through_the_wall_of_an_upturned_bowl():
 
 
 def test_fingertips_converge_as_a_hand_closes_and_a_left_hand_mirrors_a_right_one():
-    flat_m, angles = torch.tensor(flat_hand_m()) * torch.tensor([[[1, 1, 1]], [[1, -1, 1]]]), torch.zeros(2, 5, 4)
-    angles[:, 1:, 1:] = 0.6
-    right_m, left_m = Articulation(flat_m, torch.tensor([1.0, -1.0]).double()).joints_m(angles.double()).numpy()
+    angles = np.zeros((5, 4))
+    angles[1:, 1:] = 0.6
+    right_m, left_m = (
+        human_hand(side).posed_m(np.eye(4)[None], angles.reshape(1, 20))[0] for side in ("right", "left")
+    )
     np.testing.assert_allclose(left_m * [1, -1, 1], right_m, atol=1e-9)
     assert right_m[8, 1] - right_m[20, 1] < right_m[5, 1] - right_m[17, 1]
 

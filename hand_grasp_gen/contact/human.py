@@ -4,18 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hand_grasp_gen.contact.seating import CM, Holds, seat
-from hand_grasp_gen.contact.solver import Goals, solve
+from hand_grasp_gen.contact.seating import Holds, seat
+from hand_grasp_gen.contact.solver import CM, Goals, solve
 from hand_grasp_gen.geometry.chain import Chain
 from hand_grasp_gen.geometry.plausibility import bone_lengths
 from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, GRIP_TIPS, JOINT_COUNT, WRIST, Side
 from hand_grasp_gen.geometry.transforms import wrist_rotations
-from hand_grasp_gen.hand.model import ANGLE_NAMES, CLOSING, human_hand
+from hand_grasp_gen.hand.model import ANGLE_NAMES, CLOSING, PADS_M, human_hand
 from hand_grasp_gen.scene.pinches import Pinches, grips_between
 from hand_grasp_gen.scene.scene import Site
 
-PADS_M = 0.012
-"""From the two fingertips' joints to their skin, together."""
 MAX_OPENING_LENGTHS = 0.66
 """The widest thing that a hand holds, in its own lengths."""
 OPENING = -0.2 * CLOSING
@@ -25,7 +23,7 @@ _RELAXED = np.radians([[35, 0, 15, 15], *[[5, 25, 35, 15]] * 4]).ravel()
 _FIT_STEPS = 8
 _GAP_M = 0.003  # A finger's pad is fuller than its tip's sphere.
 _PROBES = [0, 1, 5, 9, 17, 6, 14, 18, 16, 20, -4, -3, -2, -1]
-_PALM = [WRIST, 5, 17]
+PALM = [WRIST, 5, 17]
 _TOUCH_WEIGHTS = np.array(
     [0, *[0, 0, 0.2, 1], *[0, 0.05, 0.2, 1], *[0, 0.05, 0.2, 1], *[0, 0, 0.1, 0.7], *[0, 0, 0, 0.3]]
 )
@@ -121,5 +119,5 @@ def fit_hands(
         margins_m=_MARGINS_M,
     )
     goals.anchor_weights[:, GRIP_TIPS] = np.array([3, 1.5, 1.5]) / CM**2
-    goals.anchor_weights[:, _PALM] = 0.08 / CM**2
+    goals.anchor_weights[:, PALM] = 0.08 / CM**2
     return solve(hand, moves @ poses, angles, goals, _FIT_STEPS, site.solid, site.obstacles)

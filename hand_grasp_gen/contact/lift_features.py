@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hand_grasp_gen.contact.human import grips_of
-from hand_grasp_gen.contact.seating import CM
+from hand_grasp_gen.contact.solver import CM
 from hand_grasp_gen.contact.surroundings import GripFrames, squashed, surroundings
 from hand_grasp_gen.geometry.chain import Chain
 from hand_grasp_gen.geometry.skeleton import FINGERTIPS, JOINT_COUNT, Side

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hand_grasp_gen.compiled import kernel
+from hand_grasp_gen.contact.solver import CM
 from hand_grasp_gen.geometry.chain import Vector, mapped, move_pose, row
 from hand_grasp_gen.scene.field import Field, read
 from hand_grasp_gen.scene.pinches import Pinches, find_pinches
 from hand_grasp_gen.scene.scene import Site
 
-CM = 0.01
 _PINCH_TRIALS, _MAX_PINCHES = 500, 160
 _MIN_FACING = 0.6
 _SHORTLIST = 6

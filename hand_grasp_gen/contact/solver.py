@@ -11,6 +11,7 @@ from hand_grasp_gen.compiled import kernel
 from hand_grasp_gen.geometry.chain import Chain, Vector, mapped, move_pose, pose_links, row
 from hand_grasp_gen.scene.field import Field, read, within
 
+CM = 0.01
 _BASE_FREEDOMS = 6
 _TOUCH_REACH_M = 0.012  # A sphere that is further from its place is soon left alone: it has nothing to touch.
 _SHIFT_DAMPING, _TURN_DAMPING, _BEND_DAMPING = 3000.0, 8.0, 1.5

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hand_grasp_gen.contact.seating import CM
+from hand_grasp_gen.contact.solver import CM
 from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.geometry.skeleton import Side
 from hand_grasp_gen.geometry.vectors import UP, frames

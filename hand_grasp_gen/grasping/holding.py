@@ -6,7 +6,8 @@ import numpy as np
 
 from hand_grasp_gen.contact.human import MAX_OPENING_LENGTHS, fit_hands, nearest_postures
 from hand_grasp_gen.contact.lift_features import LiftFeatures, lift_features
-from hand_grasp_gen.contact.seating import CM, Holds, find_holds
+from hand_grasp_gen.contact.seating import Holds, find_holds
+from hand_grasp_gen.contact.solver import CM
 from hand_grasp_gen.geometry.chain import Chain
 from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.geometry.skeleton import GRIP_TIPS, JOINT_COUNT, Side

@@ -25,11 +25,14 @@ LOWER_LIMITS = np.radians([[-15, -25, -5, -15], *[[-18, -15, 0, 0]] * 4])
 UPPER_LIMITS = np.radians([[65, 45, 55, 70], *[[18, 85, 100, 75]] * 4])
 JOINT_RADII_M = np.array([18, 14, 10, 8, 5, *[11, 8, 7, 5] * 4]) / 1000
 """From each joint to the skin."""
+PADS_M = 0.012
+"""From the two fingertips' joints to their skin, together."""
 CLOSING = np.tile([0, 1, 0.7, 0.4], 5)
 """How the angles grow together as the hand closes."""
 
 # Spheres fill the hand: the 21 joints first, then these places between two joints, then the forearm.
 _BETWEEN = [*((j, j + 1) for j in range(1, JOINT_COUNT) if j % 4), (0, 5), (0, 9), (0, 17), (1, 5), (1, 13)]
+BODY_FROM_JOINTS = np.vstack([np.eye(JOINT_COUNT), np.eye(JOINT_COUNT)[_BETWEEN].mean(1)])
 BODY = slice(0, JOINT_COUNT + len(_BETWEEN))
 FOREARM = slice(BODY.stop, None)
 # The wrist is bent back a little, as in most grasps. It could bend further, so the far spheres count for less.
@@ -76,7 +79,7 @@ def chain_of(rest_m: np.ndarray, side: Side, lower: np.ndarray, upper: np.ndarra
         lower=lower.ravel(),
         upper=upper.ravel(),
         links=[*joint_links, *joint_links[_BETWEEN].max(1), *[0] * len(_FOREARM_M)],
-        centres_m=np.vstack([rest_m, rest_m[_BETWEEN].mean(1), rest_m[0] + scale * _FOREARM_M @ wrist_axes]),
-        radii_m=scale * np.array([*JOINT_RADII_M, *JOINT_RADII_M[_BETWEEN].mean(1), *_FOREARM_RADII_M]),
+        centres_m=np.vstack([BODY_FROM_JOINTS @ rest_m, rest_m[0] + scale * _FOREARM_M @ wrist_axes]),
+        radii_m=scale * np.array([*BODY_FROM_JOINTS @ JOINT_RADII_M, *_FOREARM_RADII_M]),
         pairs=_NEIGHBOURS,
     )

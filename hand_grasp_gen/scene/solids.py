@@ -9,7 +9,7 @@ from hand_grasp_gen.scene.field import Field
 
 _OBJECT_VOXEL_M, _OBJECT_REACH_VOXELS, _MAX_OBJECT_VOXELS = 0.005, 9, 56
 _OBSTACLE_VOXEL_M, _OBSTACLE_REACH_VOXELS = 0.01, 4
-_GAP = np.ones((4 + 1, 3), np.uint8)
+_GAP = np.ones((5, 3), np.uint8)
 _TOP_SLICE_M = 0.012
 _EDGE_LOSS_M = 0.007  # A camera sees little of a far edge.
 _MIN_VIEW_OF_TOP = 0.2  # The slope of the line of sight, under which the top's far edge is not to be trusted.
@@ -31,7 +31,7 @@ def object_solid(
     if eye_m[2] - points_m[:, 2].max() < _MIN_VIEW_OF_TOP * (middle_m[1] - eye_m[1]):
         middle_m[1] = max(middle_m[1], low_m[1] + min((high_m[0] - low_m[0]) / 2, _MAX_GUESSED_RADIUS_M))
     turned_m = points_m * [-1, -1, 1] + [2 * middle_m[0], 2 * middle_m[1] + _EDGE_LOSS_M, 0]
-    turned_m = np.vstack([turned_m, points_m + [0, _EDGE_LOSS_M, -_EDGE_LOSS_M / 2]]).clip([-1, -1, 0])
+    turned_m = np.vstack([turned_m, points_m + _EDGE_LOSS_M * np.array([0, 1, -0.5])]).clip([-1, -1, 0])
     voxel_m = max(_OBJECT_VOXEL_M, float(np.ptp(points_m, axis=0).max()) / _MAX_OBJECT_VOXELS)
     solid, corner_m = _solid(points_m, turned_m, nearest_m, projection, voxel_m, _OBJECT_REACH_VOXELS)
     layers, rows, columns = np.unravel_index(np.flatnonzero(solid), solid.shape)

@@ -35,7 +35,7 @@ def lesson(scene_seed: int, features: np.ndarray, outcomes: Sequence[Outcome]) -
 
 
 def unpacked(rows: Iterable[Json]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(N, F) features, (N,) places of the outcomes in `Outcome`, where a lift is 0, and the (N,) numbers of the rows."""
+    """(N, F) features, (N,) places of the outcomes in `Outcome`, where a lift is 0, and the rows' (N,) numbers."""
     features, outcomes, numbers, names = bytearray(), list[int](), list[int](), list(map(str, Outcome))
     for number, row in enumerate(rows):
         features += base64.b64decode(row["features"])

@@ -8,10 +8,10 @@ from scipy.spatial import KDTree
 
 from hand_grasp_gen.datasets.grasps3d import Grasps3d
 from hand_grasp_gen.geometry.skeleton import GRIP_TIPS
-from hand_grasp_gen.hand.kinematics import JOINT_RADII_M
+from hand_grasp_gen.hand.model import JOINT_RADII_M, PADS_M
 from hand_grasp_gen.scene.mesh_files import load_mesh
-from hand_grasp_gen.scene.solid import PADS_M, Pinches
-from hand_grasp_gen.synthesis.starts import CARRIED, Starts, grips_between, paired, placed_on
+from hand_grasp_gen.scene.pinches import Pinches, grips_between
+from hand_grasp_gen.synthesis.starts import CARRIED, Starts, paired, placed_on
 
 _FREEDOM_RAD = np.radians([8, 22, 18, 12])
 _SURFACE_SAMPLES, _HANDS_OFFERED = 10_000, 1500
@@ -50,6 +50,7 @@ class RecordedHands:
         hands, places = paired(self._grips[offered], grasps.up[offered], pinches, count, rng)
         rows, freedom = offered[hands], np.broadcast_to(_FREEDOM_RAD, (count, 5, 4))
         rest_m = placed_on(grasps.joints[rows], self._grips[rows], grasps.up[rows], pinches[places])
-        handedness = np.where(grasps.side[rows] == "right", 1, -1)
         contacts = self._gaps_m[rows], self._weights[rows], self._floors_m[rows]
-        return Starts.of(rest_m, handedness, 0 * freedom, -freedom, freedom, *contacts, np.full(count, CARRIED))
+        return Starts(
+            rest_m, rest_m, grasps.side[rows], 0 * freedom, -freedom, freedom, *contacts, np.full(count, CARRIED)
+        )

@@ -1,58 +1,41 @@
-"""Fitting many hands to one object at once, by gradient descent on contact, opposition, penetration and clearance."""
+"""Fitting starts to their object, with the solver that fits sampled hands to a depth image."""
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from hand_grasp_gen.contact.measures import CM, MIN_OPPOSITION, measure_contact, pierces
-from hand_grasp_gen.geometry.skeleton import GRIP_TIPS
-from hand_grasp_gen.hand.kinematics import Articulation, rotated
-from hand_grasp_gen.scene.solid import Solid
+from hand_grasp_gen.contact.human import PALM, STIFFNESS, per_sphere
+from hand_grasp_gen.contact.solver import CM, Goals, solve
+from hand_grasp_gen.geometry.skeleton import GRIP_TIPS, JOINT_COUNT
+from hand_grasp_gen.hand.model import FOREARM, chain_of
+from hand_grasp_gen.scene.mesh_solid import Solid
+from hand_grasp_gen.synthesis.measures import MIN_OPPOSITION, measure_contact, pierces
 from hand_grasp_gen.synthesis.starts import Starts
 
-_ITERATIONS = 50
+_STEPS = 24
 _MAX_TIP_GAP_M, _MAX_PENETRATION_M = 0.006, 0.006
-_FINGER_SPACING_M = 0.015
 
 
-@torch.enable_grad()  # type: ignore[no-untyped-call]
-def fit(starts: Starts, solid: Solid) -> tuple[Tensor, Tensor]:
-    """(B, 21, 3) fitted joints, and which of them are sound grasps."""
-    hand, count = Articulation(starts.rest_m, starts.handedness), len(starts.rest_m)
-    pivots_m = hand.joints_m(starts.angles)[:, GRIP_TIPS].mean(1, keepdim=True)
-    angles, turns, shifts_m = (
-        t.requires_grad_() for t in (starts.angles.clone(), *torch.zeros(2, count, 1, 3).clone())
+def _fitted_m(starts: Starts, row: int, solid: Solid) -> np.ndarray:
+    hand = chain_of(starts.rest_m[row], starts.sides[row], starts.lower[row], starts.upper[row])
+    hand.radii_m[FOREARM] = -1  # Grasps are also made as they are after the lift, when the arm may be low.
+    angles = starts.angles[row].reshape(1, -1)
+    goals = Goals.of(
+        hand,
+        angles,
+        clearance_weight=10 / CM**2,
+        gaps_m=per_sphere(hand, starts.wanted_gaps_m[row]),
+        touch_weights=per_sphere(hand, starts.contact_weights[row]) * 3 / CM**2,
+        stiffness=STIFFNESS,
+        margins_m=[0, 0, starts.floors_m[row]],
     )
-    rates = ((angles, 0.03), (turns, 0.02), (shifts_m, 0.0015))
-    optimiser = torch.optim.Adam([{"params": [value], "lr": rate} for value, rate in rates], betas=(0.8, 0.95))
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.1, _ITERATIONS)
+    # A start lies on a pinch, so tips that stay near it stay opposite each other.
+    goals.anchors_m[:, :JOINT_COUNT], goals.anchor_weights[:, [*PALM, *GRIP_TIPS]] = starts.joints_m[row], 0.05 / CM**2
+    return hand.posed_m(*solve(hand, np.eye(4)[None], angles, goals, _STEPS, solid.field))[0, :JOINT_COUNT]
 
-    def posed() -> Tensor:
-        turn_angles = (turns.square().sum(-1) + 1e-8).sqrt()
-        turned_m = rotated(hand.joints_m(angles) - pivots_m, turns / turn_angles[..., None], turn_angles)
-        return turned_m + pivots_m + shifts_m
 
-    for _ in range(_ITERATIONS):
-        joints_m, bends = posed(), angles - starts.angles
-        gaps_m, sunk_m, opposition = measure_contact(joints_m, starts.floors_m, solid)
-        neighbours_m = joints_m[:, 5:].unflatten(1, (4, 4)).diff(dim=1).norm(dim=-1)
-        loss = (
-            (starts.contact_weights * torch.log1p(((gaps_m - starts.wanted_gaps_m) / (0.5 * CM)).square())).sum()
-            + 8 * (sunk_m / CM).square().sum()
-            + 2 * (0.5 - opposition).clamp(min=0).sum()
-            + 4 * ((_FINGER_SPACING_M - neighbours_m).clamp(min=0) / CM).square().sum()
-            # A relaxed hand stays near its start; its fingers move together, and the last two joints as one.
-            + 1.5 * (bends.square().sum() + bends[:, 1:].diff(dim=1).square().sum() + turns.square().sum())
-            + 6 * (bends[:, 1:, 3] - 0.6 * bends[:, 1:, 2]).square().sum()
-        )
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
-        with torch.no_grad():
-            angles.clamp_(starts.lower, starts.upper)
-
-    joints_m = posed().detach()
-    gaps_m, sunk_m, opposition = measure_contact(joints_m, starts.floors_m, solid)
-    is_touching = gaps_m[:, GRIP_TIPS].amax(1) < _MAX_TIP_GAP_M
-    is_outside = (sunk_m.amax(1) < _MAX_PENETRATION_M) & ~pierces(joints_m, solid)
+def fit(starts: Starts, solid: Solid) -> tuple[np.ndarray, np.ndarray]:
+    """(B, 21, 3) fitted joints, and which of them are sound grasps."""
+    joints_m = np.array([_fitted_m(starts, row, solid) for row in range(len(starts.types))])
+    gaps_m, sunk_m, opposition = measure_contact(joints_m, starts.floors_m, solid.field)
+    is_touching = gaps_m[:, GRIP_TIPS].max(1) < _MAX_TIP_GAP_M
+    is_outside = (sunk_m.max(1) < _MAX_PENETRATION_M) & ~pierces(joints_m, solid.field)
     return joints_m, is_touching & is_outside & (opposition > MIN_OPPOSITION)

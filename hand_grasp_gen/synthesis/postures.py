@@ -1,12 +1,13 @@
 """The kinematic hand's own starts: power, pinch, rim and handle postures, held as an arm finds comfortable."""
 
 import numpy as np
-import torch
 
+from hand_grasp_gen.geometry.skeleton import JOINT_COUNT
 from hand_grasp_gen.geometry.vectors import unit
-from hand_grasp_gen.hand.kinematics import LOWER_LIMITS, UPPER_LIMITS, Articulation, flat_hand_m
-from hand_grasp_gen.scene.solid import PADS_M, Pinches, Solid
-from hand_grasp_gen.synthesis.starts import HANDLE, PINCH, POWER, RIM, Starts, grips_between, paired, placed_on
+from hand_grasp_gen.hand.model import LOWER_LIMITS, PADS_M, UPPER_LIMITS, flat_hand_m, human_hand
+from hand_grasp_gen.scene.mesh_solid import Solid
+from hand_grasp_gen.scene.pinches import Pinches, grips_between
+from hand_grasp_gen.synthesis.starts import HANDLE, PINCH, POWER, RIM, Starts, paired, placed_on
 
 # Tables have a row for each type. A power grasp cups the object and a pinch holds it by the tips. On a rim the thumb
 # presses against the side of the index finger, and the fingers wrap round a handle.
@@ -57,10 +58,11 @@ def posture_starts(
     """
     types = _types(solid, pinches, rng)
     angles, hand_count = _angles(types, pinches.widths_m, rng), len(types)
-    handedness = rng.choice([-1.0, 1.0], hand_count)
-    mirrors = np.where([False, True, False], handedness[:, None], 1)
-    flat_m = flat_hand_m() * rng.normal(1, 0.04, (hand_count, 1, 1)) * mirrors[:, None]
-    bent_m = Articulation(torch.tensor(flat_m), torch.tensor(handedness)).joints_m(torch.tensor(angles)).numpy()
+    sides = rng.choice(["left", "right"], hand_count)
+    mirrors = np.where((sides == "left")[:, None], [1, -1, 1], 1)
+    scales = rng.normal(1, 0.04, (hand_count, 1, 1)) * mirrors[:, None]
+    bent_m = human_hand().posed_m(np.tile(np.eye(4), (hand_count, 1, 1)), angles.reshape(hand_count, -1))
+    flat_m, bent_m = flat_hand_m() * scales, bent_m[:, :JOINT_COUNT] * scales
     thumbs_m, fingers_m = (
         np.take_along_axis(bent_m, pads[types, :, None], 1).mean(1) for pads in (_THUMB_PADS, _FINGER_PADS)
     )
@@ -68,10 +70,11 @@ def posture_starts(
     # A type with few pinches, such as a handle, still gets enough starts for some to fit.
     same_type = types[:, None] == types
     hands, places = paired(grips, ups, pinches, count, rng, weights=same_type / same_type.sum(1) ** 1.7)
-    rest_m, types = placed_on(flat_m[hands], grips[hands], ups[hands], pinches[places]), types[hands]
+    rest_m, joints_m = placed_on(np.stack([flat_m, bent_m])[:, hands], grips[hands], ups[hands], pinches[places])
+    types = types[hands]
     lower, upper = (np.tile(limits, (count, 1, 1)) for limits in (LOWER_LIMITS, UPPER_LIMITS))
     contacts = _WANTED_GAPS_M[types], _CONTACT_WEIGHTS[types], np.where(np.isin(types, [RIM, HANDLE]), floor_m, 0)
-    return Starts.of(rest_m, handedness[hands], angles[hands], lower, upper, *contacts, types)
+    return Starts(rest_m, joints_m, sides[hands], angles[hands], lower, upper, *contacts, types)
 
 
 def _types(solid: Solid, pinches: Pinches, rng: np.random.Generator) -> np.ndarray:

@@ -3,11 +3,9 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from hand_grasp_gen.geometry.vectors import UP, unit
-from hand_grasp_gen.scene.solid import Pinches
+from hand_grasp_gen.geometry.vectors import UP, frames
+from hand_grasp_gen.scene.pinches import Pinches
 
 GRASP_TYPES = ("power", "pinch", "rim", "handle", "carried")
 POWER, PINCH, RIM, HANDLE, CARRIED = range(len(GRASP_TYPES))
@@ -16,48 +14,33 @@ _WIDTH_SLACK_M, _TILT_SLACK = 0.008, 0.2
 
 @dataclass(frozen=True)
 class Starts:
-    """B hands in the table's frame. `angles` bend them from `rest_m`, within `lower` and `upper`."""
+    """B hands in the table's frame. `angles` bend them from `rest_m` to `joints_m`, within `lower` and `upper`."""
 
-    rest_m: Tensor
-    handedness: Tensor
-    angles: Tensor
-    lower: Tensor
-    upper: Tensor
-    wanted_gaps_m: Tensor
+    rest_m: np.ndarray
+    joints_m: np.ndarray
+    sides: np.ndarray
+    angles: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    wanted_gaps_m: np.ndarray
     """(B, 21): from the skin at each joint to the object."""
-    contact_weights: Tensor
+    contact_weights: np.ndarray
     """(B, 21): how hard each joint is drawn to its wanted gap."""
-    floors_m: Tensor
+    floors_m: np.ndarray
     """How low the skin may go. The table is at 0."""
-    types: Tensor
-
-    @classmethod
-    def of(cls, *arrays: np.ndarray) -> "Starts":
-        return cls(*(torch.tensor(array, dtype=torch.float32) for array in arrays))
+    types: np.ndarray
 
     @classmethod
     def joined(cls, parts: list["Starts"]) -> "Starts":
-        return cls(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
-    def __getitem__(self, rows: Tensor) -> "Starts":
+    def __getitem__(self, rows: np.ndarray) -> "Starts":
         return Starts(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-
-def grips_between(thumbs_m: np.ndarray, fingers_m: np.ndarray, pads_m: float) -> Pinches:
-    """What these points hold. They lie inside the fingers, so it is narrower by `pads_m`."""
-    across_m = fingers_m - thumbs_m
-    return Pinches((thumbs_m + fingers_m) / 2, unit(across_m), np.linalg.norm(across_m, axis=1) - pads_m)
-
-
-def _frames(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Rotations whose columns are `first`, the part of `second` that is perpendicular to it, and their cross."""
-    third = unit(np.cross(first, second))
-    return np.stack([first, np.cross(third, first), third], axis=-1)
 
 
 def placed_on(joints_m: np.ndarray, grips: Pinches, ups: np.ndarray, pinches: Pinches) -> np.ndarray:
     """Hands moved so that their grips lie along the pinches, and their `ups` are as near up as that allows."""
-    rotations = _frames(pinches.axes, UP) @ _frames(grips.axes, ups).transpose(0, 2, 1)
+    rotations = frames(pinches.axes, UP) @ frames(grips.axes, ups).transpose(0, 2, 1)
     return (joints_m - grips.centres_m[:, None]) @ rotations.transpose(0, 2, 1) + pinches.centres_m[:, None]
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 import trimesh
 from tqdm import tqdm
 
@@ -15,7 +14,7 @@ from hand_grasp_gen.datasets.skips import Skips
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.files import atomic_folder, write_bytes
 from hand_grasp_gen.scene.mesh_files import load_object, resting_poses
-from hand_grasp_gen.scene.solid import Solid
+from hand_grasp_gen.scene.mesh_solid import Solid
 from hand_grasp_gen.synthesis.carried import RecordedHands
 from hand_grasp_gen.synthesis.choice import most_promising
 from hand_grasp_gen.synthesis.fitting import fit
@@ -73,12 +72,12 @@ class _ObjectGrasper:
         rotation, translation_m = table_from_mesh[:3, :3], table_from_mesh[:3, 3]
         return [
             {
-                "joints": (joints_m[index].numpy() - translation_m) @ rotation,
+                "joints": (joints_m[index] - translation_m) @ rotation,
                 "up": rotation[2],
-                "side": "right" if starts.handedness[index] > 0 else "left",
+                "side": str(starts.sides[index]),
                 "subject": GRASP_TYPES[int(starts.types[index])],
             }
-            for index in torch.nonzero(is_sound)[:, 0]
+            for index in np.flatnonzero(is_sound)
         ]
 
 
