@@ -22,7 +22,8 @@ from hand_grasp_gen.scene.observation import NO_CAMERA, NO_DEPTH, Observation
 
 _SILENCE_S = 2.0
 # Frames that come while the executor is held up are still wanted: a detector may name any of them.
-_QUEUE = 4
+# A longer queue delays every result once frames come faster than they can be read.
+_QUEUE = 2
 _IMAGE_TYPES = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 
 

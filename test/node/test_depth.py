@@ -188,7 +188,7 @@ def stored_result(folder):
     return keypoints, joints_m, stored["images"][0].get("notes", []), stored["annotations"][0]["seed"]
 
 
-@pytest.mark.parametrize("fault", ["", "unit seems to be wrong"])
+@pytest.mark.parametrize("fault", ["", "depth scale"])
 def test_the_same_frame_as_a_file_in_a_bag_and_on_a_topic_gives_the_same_grasps_and_notes(rig, tmp_path, fault):
     header, depth_mm = rig.header(), DEPTH_MM * (10 if fault else 1)
     write_frame(tmp_path, depth_mm)

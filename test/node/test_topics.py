@@ -88,6 +88,10 @@ def test_compressed_frames(start):
     rig.result_on(CompressedImage(format="rgb8; jpeg compressed bgr8", data=array("B", jpeg)))
     rig.until(lambda: overlays)
     assert abs(decode_image(overlays[0])[0, 0].astype(int) - [255, 0, 0]).max() < 4
+    rig.destroy_publisher(rig.images)
+    assert rig.set(compressed=False).successful
+    rig.images = rig.publisher(Image, "image")
+    assert len(rig.result_on(RGB).grasps) == 16
 
 
 def test_a_slow_sampler_takes_the_newest_frame_and_labels_everything_with_it(start):
