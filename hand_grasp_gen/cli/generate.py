@@ -6,17 +6,19 @@ import math
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hand_grasp_gen.cli import options
 from hand_grasp_gen.errors import InputError
+from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, HAND_LENGTH_RANGE_M
 
 if TYPE_CHECKING:
     from hand_grasp_gen.geometry.camera import Camera
     from hand_grasp_gen.geometry.targets import Target
+    from hand_grasp_gen.grasping.grasps import Grasps
     from hand_grasp_gen.messages.observations import SensorSettings
 
-GRASPS_FILE, PICTURE_FILE = "grasps.json", "grasps.png"
+GRASPS_FILE, PICTURE_FILE, SOLID_FILE = "grasps.json", "grasps.png", "grasps.glb"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,8 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     where.add_argument(
         "--box", type=float, nargs=4, metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"), help="a detector's box"
     )
+    where.add_argument("--mask", type=Path, metavar="FILE", help="a picture that is black or clear off the object")
     where.add_argument("--regions", type=Path, metavar="FILE", help="a CSV or COCO file of each image's own targets")
-    parser.add_argument("--degrees", type=float, help="the arm's direction for --point and --box; else eight are tried")
+    parser.add_argument(
+        "--degrees", type=float, help="the arm's direction for a point, box or mask; else eight are tried"
+    )
     parser.add_argument("--side", type=str.lower, choices=["right", "left"], default="right", help="default right")
     parser.add_argument(
         "--count", type=options.between(1, 100_000), default=16, metavar="N", help="grasps (default 16)"
@@ -47,6 +52,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_seed(parser)
     parser.add_argument(
         "--min-score", type=options.between(0, 1, float), default=0.0, help="drop grasps that score less"
+    )
+    parser.add_argument(
+        "--hand-length",
+        type=options.between(*HAND_LENGTH_RANGE_M, float),
+        metavar="METRES",
+        help=f"from the wrist to the tip of the middle finger (default {ADULT_LENGTH_M})",
+    )
+    parser.add_argument(
+        "--no-fit", action="store_true", default=None, help="with depth, keep the hands on the model's pixels"
     )
     parser.add_argument("--camera", type=Path, metavar="FILE", help="intrinsics, for hands in metres")
     parser.add_argument(
@@ -83,10 +97,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _given_target(arguments: argparse.Namespace) -> "Target | None":
     from hand_grasp_gen.geometry.targets import Target
+    from hand_grasp_gen.labelling.mask_files import read_mask_target
 
     angle = None if arguments.degrees is None else math.radians(arguments.degrees)
-    if angle is not None and not (arguments.point or arguments.box or arguments.circle):
-        raise InputError("--degrees goes with --point, --box or --circle")
+    if angle is not None and not (arguments.point or arguments.box or arguments.circle or arguments.mask):
+        raise InputError("--degrees goes with --point, --box, --circle or --mask")
+    if arguments.mask:
+        return read_mask_target(arguments.mask, angle)
     if arguments.region:
         x, y, radius, degrees = arguments.region
         return Target(x, y, radius, math.radians(degrees))
@@ -105,6 +122,23 @@ def _sensor_settings(arguments: argparse.Namespace) -> "SensorSettings":
     return SensorSettings(arguments.rectified, arguments.depth_scale, tolerance_s)
 
 
+def _request_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    hand_length_m = arguments.hand_length or ADULT_LENGTH_M
+    return {"min_score": arguments.min_score, "fit": not arguments.no_fit, "hand_length_m": hand_length_m}
+
+
+def _verdict(grasps: "Grasps") -> str:
+    from hand_grasp_gen.rendering.grasp_pictures import chance_text
+
+    if grasps.metric is None or grasps.metric.flaws is None:
+        return f"the best scores {grasps.scores[0]:.2f}"
+    flaw = grasps.metric.flaws[0]
+    return (
+        f"the best lifts the object with a chance of {chance_text(grasps.scores[0])}, and has "
+        f"{f'the flaw {flaw}' if flaw else 'no flaw'}; {grasps.is_sound.sum()} are sound"
+    )
+
+
 def run(arguments: argparse.Namespace) -> None:
     from hand_grasp_gen.images.frames import is_video
     from hand_grasp_gen.labelling.camera_files import read_camera
@@ -118,7 +152,7 @@ def run(arguments: argparse.Namespace) -> None:
     if target is not None:
         check_in_pixels(target, "the target")
     elif arguments.regions is None and not is_bag(source):
-        raise InputError("say where to grasp, with --region, --circle, --point, --box or --regions")
+        raise InputError("say where to grasp, with --region, --circle, --point, --box, --mask or --regions")
     camera = read_camera(arguments.camera, bool(arguments.rectified)) if arguments.camera else None
     if source.is_dir() or is_bag(source) or is_video(source):
         _run_in_bulk(arguments, target, camera)
@@ -131,26 +165,36 @@ def run(arguments: argparse.Namespace) -> None:
 def _run_on_photo(arguments: argparse.Namespace, target: "Target", camera: "Camera | None") -> None:
     from hand_grasp_gen.datasets.coco import coco_document
     from hand_grasp_gen.datasets.records import Picture, hands_of, observation_fields
-    from hand_grasp_gen.files import all_or_none, refuse_existing, write_json
+    from hand_grasp_gen.files import all_or_none, refuse_existing, write_bytes, write_json
     from hand_grasp_gen.grasping.request import Request
     from hand_grasp_gen.images.photos import write_image
     from hand_grasp_gen.labelling.folders import read_observation
     from hand_grasp_gen.rendering.grasp_pictures import grasps_picture
 
-    json_path, picture_path = arguments.out / GRASPS_FILE, arguments.out / PICTURE_FILE
-    refuse_existing(json_path, picture_path)
+    json_path, picture_path, solid_path = paths = [arguments.out / n for n in (GRASPS_FILE, PICTURE_FILE, SOLID_FILE)]
+    refuse_existing(*paths)
     seen = read_observation(arguments.source, camera, _sensor_settings(arguments), arguments.depth)
-    request = Request(seen, target, arguments.count, arguments.seed, arguments.side, min_score=arguments.min_score)
+    request = Request(seen, target, arguments.count, arguments.seed, arguments.side, **_request_options(arguments))
     generator = options.load_generator(arguments)
     grasps = generator.generate_batch([request])[0]
     hands = hands_of(grasps, seed=arguments.seed, model=generator.model_id)
     picture = Picture(file_name=str(arguments.source.resolve()), hands=hands, **observation_fields(seen, grasps.notes))
-    with all_or_none(json_path, picture_path):
+    has_scene = seen.depth_m is not None and grasps.metric is not None and len(grasps) > 0
+    with all_or_none(*paths):
         write_json(json_path, coco_document([picture]))
         write_image(picture_path, grasps_picture(seen, grasps, target))
+        if has_scene:
+            from hand_grasp_gen.rendering.gltf import glb_of
+
+            write_bytes(solid_path, glb_of(seen, grasps))
     for note in grasps.notes:
         logging.getLogger(__name__).warning("note: %s", note)
-    print(f"{len(grasps)} grasps are in {json_path}\nthe picture is {picture_path}")
+    print(f"{len(grasps)} grasps are in {json_path}")
+    if len(grasps):
+        print(_verdict(grasps))
+    if has_scene:
+        print(f"the hands in 3D are in {solid_path}")
+    print(f"the picture is {picture_path}")
 
 
 def _run_in_bulk(arguments: argparse.Namespace, target: "Target | None", camera: "Camera | None") -> None:
@@ -195,6 +239,6 @@ def _run_in_bulk(arguments: argparse.Namespace, target: "Target | None", camera:
     )
     if not writer.progress.units:
         writer.skips.merge(left_out)
-    settings = BulkSettings(arguments.count, arguments.seed, arguments.side, arguments.min_score)
+    settings = BulkSettings(arguments.count, arguments.seed, arguments.side, **_request_options(arguments))
     generate_in_bulk(generator, captures, settings, writer)
     options.print_summary(writer)

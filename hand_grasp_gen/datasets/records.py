@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -14,7 +14,7 @@ from hand_grasp_gen.geometry.plausibility import check_joint_order, check_metric
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import HAND, JOINT_COUNT, Side
 from hand_grasp_gen.grasping.grasps import Grasps
-from hand_grasp_gen.grasping.placing import DistanceSource, MetricHands
+from hand_grasp_gen.grasping.placing import DistanceSource, Flaw, MetricHands
 from hand_grasp_gen.images.photos import read_depth, read_mask, read_photo
 from hand_grasp_gen.scene.observation import Observation
 
@@ -56,6 +56,9 @@ def _triples(values: Any) -> Any:
 
 Id = Annotated[int | str | None, BeforeValidator(_whole_id)]
 _PER_JOINT = Field(min_length=JOINT_COUNT, max_length=JOINT_COUNT)
+_ANGLE_COUNT = JOINT_COUNT - 1
+_Angles = Annotated[list[float], Field(min_length=_ANGLE_COUNT, max_length=_ANGLE_COUNT)]
+_Pose = Annotated[list[tuple[float, float, float, float]], Field(min_length=4, max_length=4)]
 _Joints = Annotated[list[tuple[float, float, float]], _PER_JOINT]
 
 
@@ -66,6 +69,24 @@ class _Metric:
     array: str
     unknown: Any
     """What an exported array holds for a hand without it."""
+    empty: str | None = None
+    """The word that is stored for an empty text, since readers take a blank field for a missing one."""
+
+    def stored(self, values: np.ndarray) -> list[Any]:
+        if values.dtype.kind == "f":
+            return values.astype(float).round(6).tolist()
+        return (values if self.empty is None else np.where(values == "", self.empty, values)).tolist()
+
+    def restored(self, value: Any) -> Any:
+        return "" if value == self.empty else value
+
+
+class _Posture(_Metric):
+    """The same for an array of `Postures`. Only hands that are poses of the kinematic hand have these."""
+
+
+def _nans(*shape: int) -> np.ndarray:
+    return np.full(shape, np.nan, np.float32)
 
 
 class _Record(BaseModel):
@@ -83,7 +104,7 @@ class Hand(_Record):
     sequence: str | None = None
     object: str | None = None
     group: str | None = None
-    joints_camera: Annotated[_Joints | None, _Metric("joints_m", np.full((JOINT_COUNT, 3), np.nan, np.float32))] = None
+    joints_camera: Annotated[_Joints | None, _Metric("joints_m", _nans(JOINT_COUNT, 3))] = None
     relative_depths: Annotated[list[float], _PER_JOINT] | None = None
     score: float | None = None
     seed: int | None = None
@@ -93,11 +114,10 @@ class Hand(_Record):
         None
     )
     through_table: Annotated[bool | None, _Metric("through_table", False)] = None
-
-    @property
-    def scale_source(self) -> DistanceSource | None:
-        """Under its stored name."""
-        return self.distance_source
+    fit_flaw: Annotated[Flaw | Literal["none"] | None, _Metric("flaws", "not_fitted", empty="none")] = None
+    wrist_pose: Annotated[_Pose | None, _Posture("wrist_poses", _nans(4, 4))] = None
+    hand_angles: Annotated[_Angles | None, _Posture("angles", _nans(_ANGLE_COUNT))] = None
+    hand_length_m: Annotated[float | None, _Posture("lengths_m", _nans())] = None
 
     def metric_row(self) -> dict[str, np.ndarray]:
         """The metric fields under their stored names, as one row of exported arrays."""
@@ -111,11 +131,11 @@ class Hand(_Record):
         """As the metric part of one grasp. A data set's own 3D labels were measured."""
         if self.joints_camera is None:
             return None
-        values = {name: getattr(self, name) for name in _METRIC_FIELDS}
-        values["distance_source"] = self.distance_source or "depth"
-        return MetricHands(
-            **{m.array: np.array([m.unknown if values[n] is None else values[n]]) for n, m in _METRIC_FIELDS.items()}
-        )
+        values = {"distance_sources": "depth", "through_table": False}
+        for name, mark in _METRIC_FIELDS.items():
+            if not isinstance(mark, _Posture) and (value := getattr(self, name)) is not None:
+                values[mark.array] = mark.restored(value)
+        return MetricHands(**{array: np.array([value]) for array, value in values.items()})
 
     @property
     def keypoints_px(self) -> np.ndarray:
@@ -249,9 +269,12 @@ def hands_of(grasps: Grasps, **shared_fields: Any) -> list[Hand]:
     }
     if grasps.relative_depths is not None:
         columns["relative_depths"] = grasps.relative_depths.round(5).tolist()
-    if grasps.metric is not None:
+    if (metric := grasps.metric) is not None and len(grasps):
+        is_posed = metric.flaws is not None and (metric.distance_sources == "depth").all()
+        postures = grasps.postures() if is_posed else None
         for name, mark in _METRIC_FIELDS.items():
-            if (values := getattr(grasps.metric, mark.array)) is not None:
-                columns[name] = (values.astype(float).round(6) if values.dtype.kind == "f" else values).tolist()
+            holder = postures if isinstance(mark, _Posture) else metric
+            if holder is not None and (values := getattr(holder, mark.array)) is not None:
+                columns[name] = mark.stored(values)
     rows = zip(*columns.values(), strict=True)
     return [Hand(side=grasps.side, **shared_fields, **dict(zip(columns, row, strict=True))) for row in rows]

@@ -55,7 +55,7 @@ def _target_lines_px(target: Target, click_px: float) -> list[np.ndarray]:
         return [centre + target.radius * line for line in (circle, *arms)]
     if target.box_width and target.box_height:
         return [centre + np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * [target.box_width / 2, target.box_height / 2]]
-    return [centre + click_px * circle, centre + click_px / 8 * circle]
+    return [centre + click_px * circle]
 
 
 def draw_target(canvas: np.ndarray, target: Target, canvas_from_image: np.ndarray | None = None) -> None:

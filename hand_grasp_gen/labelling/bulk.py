@@ -6,7 +6,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -16,7 +16,8 @@ from hand_grasp_gen.datasets.jobs import write_contact_sheet
 from hand_grasp_gen.datasets.records import Picture, hands_of, observation_fields
 from hand_grasp_gen.datasets.writer import DatasetWriter, Outcome, store_images
 from hand_grasp_gen.errors import InputError
-from hand_grasp_gen.geometry.skeleton import Side
+from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, Side
+from hand_grasp_gen.geometry.targets import Target
 from hand_grasp_gen.grasping.generator import GraspGenerator
 from hand_grasp_gen.grasping.grasps import Grasps
 from hand_grasp_gen.grasping.request import Request
@@ -38,6 +39,20 @@ class BulkSettings:
     side: Side = "right"
     """For targets that name none."""
     min_score: float = 0.0
+    fit: bool = True
+    hand_length_m: float = ADULT_LENGTH_M
+
+    def request(self, seen: Observation, target: Target, seed: int, side: Side | None = None) -> Request:
+        return Request(
+            seen,
+            target,
+            self.count,
+            seed,
+            side or self.side,
+            min_score=self.min_score,
+            fit=self.fit,
+            hand_length_m=self.hand_length_m,
+        )
 
     @property
     def requests_per_batch(self) -> int:
@@ -87,11 +102,10 @@ def _pending(capture: Capture, settings: BulkSettings) -> _Pending:
         pending.outcome.skips.add(reason, error if is_named else f"frame {capture.name}: {error}", count)
         return pending
     for target in capture.targets:
-        seed, side = sample_seed(settings.seed, capture.name, target), target.side or settings.side
+        seed = sample_seed(settings.seed, capture.name, target)
         try:
             target.check_image_size(seen.size_px)
-            request = Request(seen, target.target, settings.count, seed, side, min_score=settings.min_score)
-            pending.requests.append((target, request))
+            pending.requests.append((target, settings.request(seen, target.target, seed, target.side)))
         except InputError as error:
             pending.outcome.skips.add(UNUSABLE_TARGET, f"{capture.name}: {error}")
     return pending
@@ -138,6 +152,10 @@ def generate_in_bulk(
     running: deque[tuple[list[_Pending], list[Future[list[Grasps]]]]] = deque()
     pool, note_log, size = ThreadPoolExecutor(thread_count), _NoteLog(), settings.requests_per_batch
 
+    def answers(requests: list[Request]) -> list[Grasps]:
+        # A site's distance fields are far larger than its hands, and are not stored.
+        return [replace(grasps, site=None) for grasps in generator.generate_batch(requests)]
+
     def write_oldest() -> None:
         batch, parts = running.popleft()
         results = chain.from_iterable(part.result() for part in parts)
@@ -152,7 +170,7 @@ def generate_in_bulk(
                 requests = [request for pending in batch for _, request in pending.requests]
                 # One image may have thousands of targets, and the crops of a call are all in memory at once.
                 parts = [requests[start : start + size] for start in range(0, len(requests), size)]
-                running.append((batch, [pool.submit(generator.generate_batch, part) for part in parts]))
+                running.append((batch, [pool.submit(answers, part) for part in parts]))
                 if len(running) > thread_count:
                     write_oldest()
             while running:

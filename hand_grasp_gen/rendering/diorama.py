@@ -21,7 +21,7 @@ _BACKGROUND_RGB = (236, 238, 242)
 _LEVEL_FROM_CAMERA = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 _DISTANCE_M, _ELEVATION_DEG, _MARGIN = 0.9, 24, 1.12
 _CLEAR_VIEW_M, _SUPPORT_M = 0.1, 0.012
-_REACH_M, _REFINEMENT, _STEP_M = 0.4, 3, 0.005
+_REACH_M, _STEP_M = 0.4, 0.005
 _GUESS_INSET_M = 0.003  # So that what was seen of the object covers the guess.
 
 
@@ -33,7 +33,7 @@ def hand_of(grasps: Grasps, rank: int, triangle_m: float = FINE_M) -> tuple[Surf
     return skin_of(metric.joints_m[rank], grasps.side, triangle_m), FLAWED_RGB if is_flawed else SKIN_RGB
 
 
-def _points_around(cloud: Cloud, centre_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _points_around(cloud: Cloud, centre_m: np.ndarray, refinement: int) -> tuple[np.ndarray, np.ndarray]:
     """(N, 3) points and their (2, N) pixels. The cloud is coarser than the image, so more are put in between."""
     is_near = (cloud.points_m[..., 2] > 0) & (np.linalg.norm(cloud.points_m - centre_m, axis=-1) < _REACH_M)
     if not is_near.any():
@@ -42,10 +42,10 @@ def _points_around(cloud: Cloud, centre_m: np.ndarray) -> tuple[np.ndarray, np.n
     grid = np.dstack([cloud.points_m, cloud.pixels, is_near])[top : top + height, left : left + width].astype(
         np.float32
     )
-    size = _REFINEMENT * width, _REFINEMENT * height
+    size = refinement * width, refinement * height
     own, between = (cv2.resize(grid, size, interpolation=way) for way in (cv2.INTER_NEAREST, cv2.INTER_LINEAR))
     is_on_surface = (between[..., 5] > 0.999) & (np.abs(between[..., 2] - own[..., 2]) < _STEP_M)
-    middles = np.s_[_REFINEMENT // 2 :: _REFINEMENT, _REFINEMENT // 2 :: _REFINEMENT]
+    middles = np.s_[refinement // 2 :: refinement, refinement // 2 :: refinement]
     between[middles], is_on_surface[middles] = grid, grid[..., 5] > 0
     kept = between[is_on_surface]
     return kept[:, :3], kept[:, 3:5].round().astype(int).T
@@ -65,7 +65,8 @@ class Diorama:
     """The object as the fit took it to be, with its hidden side."""
 
     @classmethod
-    def of(cls, seen: Observation, grasps: Grasps) -> "Diorama":
+    def of(cls, seen: Observation, grasps: Grasps, refinement: int = 3) -> "Diorama":
+        """`refinement` is odd: so many points are shown, each way, for one of the scene's cloud."""
         site, guessed = grasps.site, None
         pose = _LEVEL_FROM_CAMERA if site is None else site.support_from_camera
         if seen.depth_m is None:
@@ -75,8 +76,8 @@ class Diorama:
             guessed = zero_surface(values_m.T + _GUESS_INSET_M, np.array(corner_m), voxel_m)
         cloud = scene_of(seen).cloud
         assert grasps.metric is not None
-        points_m, (columns, rows) = _points_around(cloud, grasps.metric.joints_m[0].mean(0))
-        spacing = 1 / cloud.matrix[0, 0] / _REFINEMENT
+        points_m, (columns, rows) = _points_around(cloud, grasps.metric.joints_m[0].mean(0), refinement)
+        spacing = 1 / cloud.matrix[0, 0] / refinement
         return cls(grasps, pose, transform_points(pose, points_m), seen.rgb[rows, columns], spacing, guessed)
 
     def view(self, rank: int, azimuth_deg: float, size_px: tuple[int, int]) -> np.ndarray:

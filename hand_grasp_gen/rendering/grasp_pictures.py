@@ -23,7 +23,7 @@ from hand_grasp_gen.scene.observation import Observation
 _FAINT = (215, 215, 215)
 _OVERLAY_HANDS, _PICTURE_COLUMNS = 4, 4
 _FINGER_CHAINS = np.array([[0, *range(base, base + 4)] for base in range(1, 21, 4)])
-_IMAGE_PX, _VIEW_PX, _CLOSE_UPS = (896, 672), (384, 336), 5
+_IMAGE_WIDTH_PX, _VIEW_WIDTH_PX, _VIEW_HEIGHTS_PX, _CLOSE_UPS = 896, 384, (252, 336), 5
 _VIEWS_DEG = {"from the left": -70, "from the right": 70}
 _CLOSE_UP_SPAN = 1.7  # In sizes of the hand.
 
@@ -57,11 +57,16 @@ def draw_overlay(seen: Observation | np.ndarray, grasps: Grasps, target: Target 
     return canvas
 
 
-def caption_of(grasps: Grasps, rank: int) -> str:
+def chance_text(score: float) -> str:
+    """No lift is certain, so this never rounds up to 100 %."""
+    return f"{min(score, 0.99):.0%}"
+
+
+def _caption(grasps: Grasps, rank: int) -> str:
     flaws = None if grasps.metric is None else grasps.metric.flaws
     if flaws is None:
         return f"{rank + 1}: {grasps.scores[rank]:.2f}"
-    return f"{rank + 1}: lifts {grasps.scores[rank]:.0%} {flaws[rank].replace('_', ' ')}".rstrip()
+    return f"{rank + 1}: lifts {chance_text(grasps.scores[rank])} {flaws[rank].replace('_', ' ')}".rstrip()
 
 
 def _cut_out(
@@ -88,7 +93,7 @@ def _close_up(seen: Observation, grasps: Grasps, rank: int) -> np.ndarray:
     hand_px = grasps.keypoints[rank]
     span_px = _CLOSE_UP_SPAN * max(np.ptp(hand_px, axis=0).max(), 2 * grasps.regions[rank].radius)
     tile, _ = _cut_out(seen, grasps, rank, (hand_px.min(0) + hand_px.max(0)) / 2, TILE_PX / span_px, (TILE_PX,) * 2)
-    draw_label(tile, caption_of(grasps, rank))
+    draw_label(tile, _caption(grasps, rank))
     return tile
 
 
@@ -96,15 +101,17 @@ def _solid_picture(seen: Observation, grasps: Grasps, target: Target | None) -> 
     from hand_grasp_gen.rendering.diorama import Diorama
 
     size_px = np.array(seen.size_px)
-    image, from_image = _cut_out(seen, grasps, 0, (size_px - 1) / 2, (_IMAGE_PX / size_px).min(), _IMAGE_PX)
+    view_height_px = int(np.clip(_IMAGE_WIDTH_PX * size_px[1] / size_px[0] / 2, *_VIEW_HEIGHTS_PX))
+    panel_px = _IMAGE_WIDTH_PX, 2 * view_height_px
+    image, from_image = _cut_out(seen, grasps, 0, (size_px - 1) / 2, (panel_px / size_px).min(), panel_px)
     if target is not None:
         draw_target(image, target, from_image)
     if not len(grasps):
         return image
-    draw_label(image, caption_of(grasps, 0))
+    draw_label(image, _caption(grasps, 0))
     diorama, views = Diorama.of(seen, grasps), []
     for name, azimuth_deg in _VIEWS_DEG.items():
-        views.append(diorama.view(0, azimuth_deg, _VIEW_PX))
+        views.append(diorama.view(0, azimuth_deg, (_VIEW_WIDTH_PX, view_height_px)))
         draw_label(views[-1], name)
     tiles = [_close_up(seen, grasps, rank) for rank in range(min(len(grasps), _CLOSE_UPS))]
     for panel in (image, *views, *tiles):
@@ -114,7 +121,7 @@ def _solid_picture(seen: Observation, grasps: Grasps, target: Target | None) -> 
 
 def _skeleton_picture(seen: Observation, grasps: Grasps, target: Target | None) -> np.ndarray:
     shown = enumerate(zip(grasps.regions[: 2 * _PICTURE_COLUMNS], grasps.keypoints, strict=False))
-    tiles = [grasp_tile(seen.rgb, region, hand[None], caption_of(grasps, rank)) for rank, (region, hand) in shown]
+    tiles = [grasp_tile(seen.rgb, region, hand[None], _caption(grasps, rank)) for rank, (region, hand) in shown]
     width_px, overlay = _PICTURE_COLUMNS * TILE_PX, draw_overlay(seen, grasps[:1], target)
     scale = width_px / max(seen.size_px)
     size_px = [max(1, round(side * scale)) for side in seen.size_px]

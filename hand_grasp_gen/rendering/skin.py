@@ -22,6 +22,7 @@ _PULP_M = 0.002  # The skin ends this far short of a ball around the fingertip's
 # Two cones side by side make an oval forearm. Each row is a centre in the wrist's frame, and a radius.
 _FOREARM_M = np.array([[0, 9, 0, 17], [-18, 9, -70, 20]]) / 1000
 _HEEL_M = np.array([[5, -17, 18, 15], [8, -36, 58, 11]]) / 1000
+_THENAR_M = np.array([[9, 6, 18, 15], [11, 12, 42, 14]]) / 1000
 _PALM_BLEND_M, _WEB_BLEND_M, _JOINT_BLEND_M = 0.003, 0.002, 0.0018
 _NAIL_PALLOR = 0.45
 _PALM = [0, 1, 5, 9, 13, 17]
@@ -47,9 +48,11 @@ def _parts_m(points_m: np.ndarray, joints_m: np.ndarray) -> tuple[np.ndarray, np
     balls = np.concatenate([joints_m[1:].reshape(5, 4, 3), _RADII_M[..., None]], axis=-1)
     balls[:, 3, :3] -= _PULP_M * unit(balls[:, 3, :3] - balls[:, 2, :3])
     bones_m = np.array([[_cone_m(points_m, *finger[at : at + 2]) for at in range(3)] for finger in balls])
-    cones = [(base * [0, 0.45, 0.15, 1], base * [1, 1, 1, 0.85]) for base in balls[1:, 0]]
-    cones += [tuple(_FOREARM_M), tuple(_FOREARM_M * [1, -1, 1, 1]), tuple(_HEEL_M)]
-    cones += [((balls[0, 0] + balls[0, 1]) * [0.5, 0.5, 0.5, 0.3], balls[1, 0] * [1, 1, 0.8, 0.7])]  # The thumb's web.
+    cones = [(base * [0, 0.45, 0.15, 1.15], base * [1, 1, 1, 0.85]) for base in balls[1:, 0]]
+    cones += [tuple(_FOREARM_M), tuple(_FOREARM_M * [1, -1, 1, 1]), tuple(_HEEL_M), tuple(_THENAR_M)]
+    cones += [
+        ((balls[0, 0] + balls[0, 1]) * [0.5, 0.5, 0.5, 0.36], balls[1, 0] * [1, 1, 0.8, 0.85])
+    ]  # The thumb's web.
     return _blended([_cone_m(points_m, *cone) for cone in cones], _PALM_BLEND_M), bones_m
 
 
@@ -78,7 +81,7 @@ def _relaxed(voxel_m: float) -> tuple[Surface, np.ndarray, np.ndarray]:
     joints_m = human_hand().posed_m(np.eye(4)[None], np.radians(_RELAXED_DEG).reshape(1, -1))[0, :JOINT_COUNT]
     ends_m = np.vstack([joints_m, _FOREARM_M[:, :3]])
     low_m, high_m = ends_m.min(0) - 0.026, ends_m.max(0) + 0.016
-    grid_m = np.stack(np.mgrid[tuple(map(slice, low_m, high_m, [voxel_m] * 3))], axis=-1).astype(np.float32)
+    grid_m = np.stack([*np.mgrid[tuple(map(slice, low_m, high_m, [voxel_m] * 3))]], -1).astype(np.float32)
     palm_m, bones_m = _parts_m(grid_m.reshape(-1, 3), joints_m)
     fingers_m = bones_m.min(1)
     with_thumb_m = _blended([palm_m, fingers_m[0]], _PALM_BLEND_M)

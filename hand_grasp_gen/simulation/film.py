@@ -11,24 +11,25 @@ from hand_grasp_gen.errors import HandGraspError, InputError
 from hand_grasp_gen.files import atomic_path, refuse_existing
 from hand_grasp_gen.geometry.camera import camera_matrix_of
 from hand_grasp_gen.geometry.vectors import UP, unit
-from hand_grasp_gen.rendering import raster
 from hand_grasp_gen.rendering.meshes import Mesh
 from hand_grasp_gen.rendering.photograph import shadowed
 from hand_grasp_gen.rendering.room import View
+from hand_grasp_gen.rendering.skin import SKIN_RGB, skin_of
+from hand_grasp_gen.rendering.solid import Colour, paint_surface
 from hand_grasp_gen.rendering.staging import Placed
+from hand_grasp_gen.rendering.surfaces import Surface
+from hand_grasp_gen.rendering.viewpoints import looking_at
 from hand_grasp_gen.simulation.recording import Recording
-from hand_grasp_gen.simulation.scenes import SIZE_PX, looking_at
+from hand_grasp_gen.simulation.scenes import SIZE_PX
 from hand_grasp_gen.simulation.trial import Trial
 
 FRAMES_PER_S = 25
 _LAST_FRAME_S = 1.0
-_HAND_RGB, _TARGET_RGB, _OTHER_RGB = (240, 195, 165), (40, 130, 235), (150, 165, 150)
+_TARGET_RGB, _OTHER_RGB = (40, 130, 235), (150, 165, 150)
 _SIDE_GREYS = (175, 195, 225)
-_LIGHTING = np.array([0.4, 0.5, 0.12, 0.12, 12])
-_PLAIN_TEXTURE = np.zeros((1, 1, 3), np.uint8)
 _SIDE_FOCAL_PX, _SIDE_DISTANCE_M = 700, 0.72
 
-Parts = list[tuple[Placed, tuple[int, int, int]]]
+Parts = list[tuple[Placed, Colour]]
 
 
 def _picture(view: View, furniture_m: np.ndarray, parts: Parts) -> tuple[np.ndarray, list[int]]:
@@ -40,14 +41,11 @@ def _picture(view: View, furniture_m: np.ndarray, parts: Parts) -> tuple[np.ndar
     light = unit(UP - 0.6 * forward + 0.4 * view.world_from_camera[:3, 0])
     darkened = shadowed(rgb, [placed for placed, _ in parts], projection, light, np.random.default_rng(3))
     cv2.copyTo(darkened, (side_at == 2).view(np.uint8), rgb)
-    directions, counts = np.stack([light, unit(light - forward), UP], axis=1), []
+    camera_from_world, counts = np.linalg.inv(view.world_from_camera), []
     for placed, colour in parts:
-        mesh, pose = placed.mesh, placed.world_from_mesh
-        face_at, weights = raster.rasterise(mesh.vertices_m, mesh.faces, projection @ pose, inverse_depth)
-        cosines = mesh.normals @ (pose[:3, :3].T @ directions).astype(np.float32)
-        colour_map, coordinates = np.column_stack([np.zeros((3, 3)), colour]), mesh.texture_coordinates
-        raster.shade(rgb, face_at, weights, mesh.faces, coordinates, cosines, _PLAIN_TEXTURE, colour_map, _LIGHTING)
-        counts.append(int(np.count_nonzero(face_at >= 0)))
+        mesh = placed.mesh
+        surface = Surface(mesh.vertices_m, mesh.normals, mesh.faces).moved(camera_from_world @ placed.world_from_mesh)
+        counts.append(int(paint_surface(rgb, inverse_depth, surface, view.camera_matrix @ np.eye(3, 4), colour).sum()))
     return rgb, counts
 
 
@@ -59,17 +57,23 @@ class _Stage:
         self._hand = Mesh.from_trimesh(trimesh.util.concatenate(creased))
         self._link_of_vertex = np.repeat(links, [len(shape.vertices) for shape in creased])
 
-    def parts(self, moment: int) -> Parts:
-        """The neighbours, the hand, and last the target."""
+    def _posed_hand(self, moment: int) -> Mesh:
         recording, hand = self._recording, self._hand
+        if recording.human_joints_m is not None:
+            skin = skin_of(recording.human_joints_m[moment], recording.human_side)
+            return Mesh(skin.vertices_m, skin.normals, skin.faces, np.zeros((len(skin.normals), 2)), None)
         poses = recording.world_from_links[moment].astype(np.float32)[self._link_of_vertex]
         vertices_m, normals = (np.einsum("vij,vj->vi", poses[:, :3, :3], v) for v in (hand.vertices_m, hand.normals))
-        posed = Mesh(vertices_m + poses[:, :3, 3], normals, hand.faces, hand.texture_coordinates, None)
+        return Mesh(vertices_m + poses[:, :3, 3], normals, hand.faces, hand.texture_coordinates, None)
+
+    def parts(self, moment: int) -> Parts:
+        """The neighbours, the hand, and last the target."""
+        recording, posed = self._recording, self._posed_hand(moment)
         things = zip(recording.scene.objects, recording.world_from_objects[moment], strict=True)
         target, *others = (Placed(thing.mesh, pose) for thing, pose in things)
         return [
             *((other, _OTHER_RGB) for other in others),
-            (Placed(posed, np.eye(4)), _HAND_RGB),
+            (Placed(posed, np.eye(4)), SKIN_RGB),
             (target, _TARGET_RGB),
         ]
 

@@ -1,5 +1,6 @@
 """Lifts by a hand of capsules, which is built on the 21 joints themselves: one body for each bone."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import mujoco
@@ -11,6 +12,7 @@ from hand_grasp_gen.geometry.skeleton import FINGERTIPS, HAND, JOINT_COUNT, WRIS
 from hand_grasp_gen.geometry.vectors import unit
 from hand_grasp_gen.simulation.kinds import Outcome
 from hand_grasp_gen.simulation.physics import NOMINAL, Physics
+from hand_grasp_gen.simulation.recording import Recording
 from hand_grasp_gen.simulation.scenes import StagedScene
 from hand_grasp_gen.simulation.trial import Plan, Trial, carry_out, start
 from hand_grasp_gen.simulation.world import HAND_GROUP, Servo, World, quaternion_wxyz
@@ -81,6 +83,14 @@ def _forearm_has_room(world: World, joints_m: np.ndarray) -> bool:
     return False
 
 
+def _moving_joints_m(world: World, recording: Recording, joints_m: np.ndarray) -> np.ndarray:
+    """Each joint lies at the far end of its bone, whose origin is the middle of its capsule."""
+    links = [recording.link_names.index(name) for name in ("wrist", *(f"bone{joint}" for joint in _ENDS))]
+    lengths_m = np.linalg.norm(joints_m[_ENDS] - joints_m[_STARTS], axis=1)
+    poses, along_m = recording.world_from_links[:, links], lengths_m - world.model.geom_size[world.is_of_hand, 1]
+    return poses[..., :3, 3] + np.append(0, along_m)[:, None] * poses[..., :3, 2]
+
+
 def human_trial(
     scene: StagedScene,
     joints_camera_m: np.ndarray,
@@ -96,7 +106,11 @@ def human_trial(
     postures = np.outer([-_OPENING_RAD, 0, physics.closing * _SQUEEZE_RAD], _CURL)
     plan = Plan(joints_m[WRIST], np.zeros(3), postures[0], postures[1], postures[2], driven=np.arange(len(_CURL)))
     start(world, plan, physics)
-    return carry_out(world, plan, record=record, arm_has_room=_forearm_has_room(world, joints_m))
+    trial = carry_out(world, plan, record=record, arm_has_room=_forearm_has_room(world, joints_m))
+    if (recording := trial.recording) is None:
+        return trial
+    moving_m = _moving_joints_m(world, recording, joints_m)
+    return replace(trial, recording=replace(recording, human_joints_m=moving_m, human_side=side))
 
 
 def lift_human(

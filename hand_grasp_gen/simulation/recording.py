@@ -7,6 +7,7 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from hand_grasp_gen.geometry.skeleton import Side
 from hand_grasp_gen.rendering.staging import affine
 from hand_grasp_gen.simulation.scenes import StagedScene
 from hand_grasp_gen.simulation.world import HAND_PREFIX, World
@@ -32,6 +33,9 @@ class Recording:
     """(T, 3 + driven joints): the goals of the root's place in the world, and of the joints that have servos."""
     has_walls: np.ndarray
     """(T,): walls are taken away once the hand has closed."""
+    human_joints_m: np.ndarray | None = None
+    """(T, 21, 3) in the world, if the hand is human."""
+    human_side: Side = "right"
 
 
 def _shape(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh:

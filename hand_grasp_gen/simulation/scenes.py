@@ -18,7 +18,8 @@ from hand_grasp_gen.images.crops import pixels_from_scaled
 from hand_grasp_gen.rendering import raster
 from hand_grasp_gen.rendering.depth_faults import with_stereo_faults
 from hand_grasp_gen.rendering.room import View, photograph_room
-from hand_grasp_gen.rendering.staging import Placed, affine
+from hand_grasp_gen.rendering.staging import Placed
+from hand_grasp_gen.rendering.viewpoints import looking_at
 from hand_grasp_gen.scene.observation import Observation
 from hand_grasp_gen.simulation.kinds import SCENE_KINDS, SceneKind
 from hand_grasp_gen.simulation.layouts import Layout, furnished, neighbours
@@ -100,12 +101,6 @@ class StagedScene:
         """Left, top, right and bottom of what is seen of the target."""
         left, top, width, height = cv2.boundingRect(self._target_mask)
         return left - 0.5, top - 0.5, left + width - 0.5, top + height - 0.5
-
-
-def looking_at(focus_m: np.ndarray, distance_m: float, elevation_deg: float, azimuth_deg: float) -> np.ndarray:
-    """An upright camera's pose in the world. At an azimuth of 0 it looks along +y."""
-    rotation = Rotation.from_euler("xz", [-90 - elevation_deg, azimuth_deg], degrees=True).as_matrix()
-    return affine(rotation, focus_m - distance_m * rotation[:, 2])
 
 
 def _random_view(layout: Layout, target: StagedObject, rng: np.random.Generator) -> View:

@@ -53,9 +53,9 @@ def _messages(picture: Picture, stamp_ns: int) -> Iterable[tuple[str, Any]]:
     yield "/image", types("sensor_msgs/msg/Image")(header, height, width, "rgb8", 0, 3 * width, rgb.ravel())
     for _, hands in groupby(picture.hands, lambda hand: hand.target):
         singles = [_as_grasps(picture, hand) for hand in hands]
-        if picture.notes:
+        if picture.notes or any(hand.fit_flaw is not None for hand in picture.hands):
             is_sound = np.concatenate([single.is_sound for single in singles])
-            yield "/grasp_notes", types("hand_grasp_gen_msgs/msg/GraspNotes")(header, picture.notes, is_sound)
+            yield "/grasp_notes", types("hand_grasp_gen_msgs/msg/GraspNotes")(header, picture.notes or [], is_sound)
         grasps = [message for single in singles for message in grasp_messages(types, header, single)]
         yield "/grasps", types("hand_grasp_gen_msgs/msg/HandGraspArray")(header, grasps)
 
