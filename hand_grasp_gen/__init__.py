@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from hand_grasp_gen.grasping.request import Request
     from hand_grasp_gen.images.photos import read_photo
     from hand_grasp_gen.robot.hand import RobotHand
+    from hand_grasp_gen.robot.picks import Picks
+    from hand_grasp_gen.robot.reach import Reach
     from hand_grasp_gen.scene.observation import Observation
 
 # Names are imported on first use, so that `--help` and a CPU's tuned path never wait for torch.
@@ -32,7 +34,9 @@ _MODULE_OF_NAME = {
     "Grasps": "grasping.grasps",
     "HandGraspError": "errors",
     "Observation": "scene.observation",
+    "Picks": "robot.picks",
     "PoseStatistics": "evaluation.frechet",
+    "Reach": "robot.reach",
     "Region": "geometry.region",
     "Request": "grasping.request",
     "RobotHand": "robot.hand",

@@ -114,17 +114,16 @@ def fingertips_m(angles):
     for joint in ElementTree.parse(URDF).findall("joint"):
         (rotation, position), origin = poses[joint.find("parent").get("link")], joint.find("origin")
         position = position + rotation.apply(np.array(origin.get("xyz").split(), float))
-        rotation = rotation * Rotation.from_euler("xyz", np.array(origin.get("rpy").split(), float))
+        rotation = rotation * Rotation.from_euler("xyz", np.array(origin.get("rpy", "0 0 0").split(), float))
         if joint.get("type") == "revolute":
             angle, limit = angles[joint.get("name")], joint.find("limit")
             assert float(limit.get("lower")) <= angle <= float(limit.get("upper"))
             rotation = rotation * Rotation.from_rotvec(angle * np.array(joint.find("axis").get("xyz").split(), float))
         poses[joint.find("child").get("link")] = rotation, position
-    return np.array([poses[f"{finger}_tip"][1] for finger in ("thumb", "index", "middle")])
+    return np.array([poses[f"{finger}_tip"][1] for finger in ("thumb", "index", "middle", "ring")])
 
 
 def test_a_robot_hand_reaches_the_fingertips_within_its_limits(dataset, tmp_path):
-    pytest.importorskip("dex_retargeting")
     from hand_grasp_gen import RobotHand
 
     robot = RobotHand(URDF, RETARGETING)
@@ -147,7 +146,7 @@ def test_a_robot_hand_reaches_the_fingertips_within_its_limits(dataset, tmp_path
     for row, joints_m in enumerate(arrays["joints_camera"]):
         tips_m = fingertips_m(dict(zip(order, arrays["joint_angles"][row], strict=True)))
         tips_m = Rotation.from_quat(arrays["base_quaternion_xyzw"][row]).apply(tips_m) + arrays["base_position_m"][row]
-        error_m = np.linalg.norm(tips_m - joints_m[[4, 8, 12]], axis=1).mean()
+        error_m = np.linalg.norm(tips_m - joints_m[[4, 8, 12, 16]], axis=1).mean()
         assert arrays["fingertip_error_m"][row] == pytest.approx(error_m, abs=1e-5)
     assert np.median(arrays["fingertip_error_m"]) < 0.005
     alone = robot.retarget(np.array([hand for hand in all_hands(dataset) if hand.side == "right"][-1].joints_camera))

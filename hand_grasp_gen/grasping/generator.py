@@ -1,7 +1,8 @@
 """`GraspGenerator`: the one way from an image to grasps, for Python, the commands and the node."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +13,16 @@ from hand_grasp_gen.geometry.targets import Target
 from hand_grasp_gen.grasping.grasps import Grasps
 from hand_grasp_gen.grasping.request import Request, whole_number
 from hand_grasp_gen.grasping.sampling import sample
-from hand_grasp_gen.grasping.stages import finished
+from hand_grasp_gen.grasping.stages import finished, in_steps
 from hand_grasp_gen.models.backends import Backend, best_backend, open_backend
 from hand_grasp_gen.models.config import TRAIN_TIMESTEPS, ModelConfig
 from hand_grasp_gen.models.devices import resolve_device
 from hand_grasp_gen.models.location import fingerprint, load_config, model_folder
+from hand_grasp_gen.robot.reach import Reach
 from hand_grasp_gen.scene.observation import Observation
+
+if TYPE_CHECKING:
+    from hand_grasp_gen.robot.hand import RobotHand
 
 _MAX_THREADS = 256
 
@@ -56,25 +61,32 @@ class GraspGenerator:
         region: Region | Target,
         count: int = 16,
         seed: int = 0,
-        side: str = "right",
+        side: str | None = None,
         *,
         camera: Camera | np.ndarray | None = None,
         depth: np.ndarray | None = None,
         min_score: float = 0.0,
         fit: bool = True,
         hand_length_m: float = ADULT_LENGTH_M,
+        robot: "RobotHand | None" = None,
+        reach: Reach | None = None,
     ) -> Grasps:
         """Sample `count` grasps on a (height, width, 3) uint8 image, best first.
 
         With a `camera` (or its 3 x 3 matrix) the result also holds the hands in metres. With `depth` too, an aligned
         image in metres, they are fitted to the object, unless `fit` is off, and scored by their chance of lifting it.
+        A `robot` then gets a pick for each, within `reach`. The `side` is the robot's, or else right.
         """
-        options = {"min_score": min_score, "fit": fit, "hand_length_m": hand_length_m}
+        options = {"min_score": min_score, "fit": fit, "hand_length_m": hand_length_m, "robot": robot, "reach": reach}
         return self.generate_batch([Request(rgb, region, count, seed, side, camera, depth, **options)])[0]  # type: ignore[arg-type]
 
     def generate_batch(self, requests: Sequence[Request]) -> list[Grasps]:
         """Answer several requests at once. Each gets the grasps that it would get alone."""
         return list(map(finished, self.sample(requests), requests))
+
+    def generate_in_steps(self, request: Request) -> Iterator[Grasps]:
+        """First the human grasps, as without a robot. Then, if there is one, what `generate` gives."""
+        return in_steps(self.sample([request])[0], request)
 
     def sample(self, requests: Sequence[Request]) -> list[Grasps]:
         """The model's hands alone, before any later stage."""

@@ -10,6 +10,7 @@ from hand_grasp_gen.geometry.camera import Camera, as_camera
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, Side
 from hand_grasp_gen.grasping.placing import MetricHands, at_hand_size
+from hand_grasp_gen.robot.picks import Picks
 from hand_grasp_gen.scene.observation import checked_depth
 
 if TYPE_CHECKING:
@@ -38,10 +39,14 @@ class Grasps:
     """What was left out on the way, and why."""
     site: "Site | None" = field(default=None, repr=False)
     """What depth showed around the target: the support, the object and the obstacles."""
+    robot: Picks | None = None
+    """The robot's pick for each hand, if there is a robot. Then `scores` and `is_sound` are the picks'."""
 
     @property
     def is_sound(self) -> np.ndarray:
         """(N,): whether the hand was fitted to depth, which shows no flaw. Only such a pose should move a robot."""
+        if self.robot is not None:
+            return self.robot.flaws == ""
         if self.metric is None or self.metric.flaws is None:
             return np.zeros(len(self), bool)
         return self.metric.flaws == ""
@@ -61,6 +66,7 @@ class Grasps:
             relative_depths=None if self.relative_depths is None else self.relative_depths[rows],
             regions=tuple(map(self.regions.__getitem__, rows.tolist())),
             metric=None if self.metric is None else self.metric[rows],
+            robot=None if self.robot is None else self.robot[rows],
         )
 
     def lifted(

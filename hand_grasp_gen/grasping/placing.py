@@ -11,7 +11,7 @@ from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, FINGERTIPS, WRIST
 
 DistanceSource = Literal["hand_size", "depth"]
-Flaw = Literal["", "no_depth", "no_support", "no_object", "too_large", "collides", "unlikely"]
+Flaw = Literal["", "no_depth", "no_support", "no_object", "too_large", "collides", "unlikely", "out_of_reach"]
 
 _TOTAL_BONE_LENGTH_M = 0.784  # The 20 bones of an average adult hand, as DexYCB has them.
 _TIP_WEIGHTS = np.array([1.5, 1.0, 1.0, 0.6, 0.2], np.float32)

@@ -1,6 +1,7 @@
 """One checked question to the generator."""
 
 import numbers
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +10,11 @@ from hand_grasp_gen.geometry.camera import Camera, as_camera
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, HAND_LENGTH_RANGE_M, checked_side
 from hand_grasp_gen.geometry.targets import Target, as_target
+from hand_grasp_gen.robot.reach import Reach
 from hand_grasp_gen.scene.observation import Observation
+
+if TYPE_CHECKING:
+    from hand_grasp_gen.robot.hand import RobotHand
 
 MAX_COUNT = 100_000
 MAX_SEED = 2**64 - 1
@@ -27,6 +32,14 @@ def _number(value: object, name: str, lowest: float, highest: float) -> float:
     return float(value)
 
 
+def _checked_robot(robot: object) -> "RobotHand":
+    from hand_grasp_gen.robot.hand import RobotHand
+
+    if not isinstance(robot, RobotHand):
+        raise InputError(f"robot must be a RobotHand, not {type(robot).__name__}")
+    return robot
+
+
 class Request:
     """The arguments of `GraspGenerator.generate`. Building one raises if any of them is wrong."""
 
@@ -36,13 +49,15 @@ class Request:
         region: Region | Target,
         count: int = 16,
         seed: int = 0,
-        side: str = "right",
+        side: str | None = None,
         camera: Camera | np.ndarray | None = None,
         depth: np.ndarray | None = None,
         *,
         min_score: float = 0.0,
         fit: bool = True,
         hand_length_m: float = ADULT_LENGTH_M,
+        robot: "RobotHand | None" = None,
+        reach: Reach | None = None,
     ) -> None:
         if not isinstance(rgb, Observation):
             rgb = Observation(rgb, None if camera is None else as_camera(camera), depth)
@@ -51,7 +66,13 @@ class Request:
         self.observation = rgb
         self.count = whole_number(count, "count", 1, MAX_COUNT)
         self.seed = whole_number(seed, "seed", 0, MAX_SEED)
-        self.side = checked_side(side)
+        self.robot = None if robot is None else _checked_robot(robot)
+        self.side = checked_side(side if side is not None else "right" if robot is None else robot.side)
+        if robot is not None:
+            robot.check_side(self.side)
+        if reach is not None and not isinstance(reach, Reach):
+            raise InputError(f"reach must be a Reach, not {type(reach).__name__}")
+        self.reach = None if reach is None or (reach.direction is None and reach.box_m is None) else reach
         self.min_score: float = _number(min_score, "min_score", 0, 1)
         self.hand_length_m: float = _number(hand_length_m, "hand_length_m", *HAND_LENGTH_RANGE_M)
         self.is_fitted: bool = bool(fit) and rgb.depth_m is not None

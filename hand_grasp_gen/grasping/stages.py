@@ -1,18 +1,30 @@
 """From a request's sampled hands to its result. A stage that lacks its input is skipped, with a note."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from hand_grasp_gen.grasping.grasps import Grasps
 from hand_grasp_gen.grasping.request import Request
+from hand_grasp_gen.robot.reach import ANYWHERE
 from hand_grasp_gen.scene.observation import NO_CAMERA
+
+_UNFITTED = "that needs a camera, depth, and hands that are fitted to it"
 
 
 def finished(grasps: Grasps, request: Request) -> Grasps:
-    for stage in (placed, fitted, ranked, kept):
+    *_, last = in_steps(grasps, request)
+    return last
+
+
+def in_steps(grasps: Grasps, request: Request) -> Iterator[Grasps]:
+    """The human grasps; and then, with a robot, those with their picks."""
+    for stage in (placed, fitted, ranked):
         grasps = stage(grasps, request)
-    return grasps
+    yield kept(grasps, request)
+    if request.robot is not None:
+        yield kept(with_picks(grasps, request), request)
 
 
 def placed(grasps: Grasps, request: Request) -> Grasps:
@@ -33,16 +45,33 @@ def placed(grasps: Grasps, request: Request) -> Grasps:
 def fitted(grasps: Grasps, request: Request) -> Grasps:
     """Holding the object, and scored by the chance of a lift."""
     if not request.is_fitted or grasps.metric is None:
-        return grasps
+        return grasps if request.reach is None else grasps.noting(f"the arm's reach is not applied: {_UNFITTED}")
     # Only depth needs the compiled kernels, and Numba takes a while to import.
     from hand_grasp_gen.grasping.holding import held
 
-    return held(grasps, request)
+    if request.reach is None:
+        return held(grasps, request)
+    from hand_grasp_gen.grasping.steering import judged_by, turned_into
+
+    # Hands that cannot be fitted stay on their pixels.
+    steered = held(turned_into(grasps, request.reach), request)
+    return (
+        held(grasps, request) if "hand_size" in steered.metric.distance_sources else judged_by(steered, request.reach)
+    )  # type: ignore[union-attr]
 
 
 def ranked(grasps: Grasps, request: Request) -> Grasps:
     keys = [-grasps.scores] if grasps.metric is None else [-grasps.scores, grasps.metric.through_table]
     return grasps[np.lexsort(keys)[: request.count]]
+
+
+def with_picks(grasps: Grasps, request: Request) -> Grasps:
+    assert request.robot is not None
+    if not request.is_fitted or grasps.metric is None:
+        return grasps.noting(f"the robot has no picks: {_UNFITTED}")
+    from hand_grasp_gen.grasping.picking import picked
+
+    return picked(grasps, request.robot, request.reach or ANYWHERE)
 
 
 def kept(grasps: Grasps, request: Request) -> Grasps:

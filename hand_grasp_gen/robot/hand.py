@@ -1,45 +1,40 @@
-"""Human grasps as goal poses of a robot hand, by dex-retargeting's position retargeting."""
+"""`RobotHand`: any hand, from its URDF and a retargeting file."""
 
-import contextlib
-import io
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from dex_retargeting.retargeting_config import RetargetingConfig
 
 from hand_grasp_gen.errors import InputError
-from hand_grasp_gen.files import read_yaml
-from hand_grasp_gen.geometry.region import transform_points
-from hand_grasp_gen.geometry.skeleton import FINGERTIPS, JOINT_COUNT, WRIST, checked_side, side_in_name
-from hand_grasp_gen.geometry.transforms import quaternion_xyzw
+from hand_grasp_gen.geometry.skeleton import JOINT_COUNT, checked_side, side_in_name
+from hand_grasp_gen.models.lift_score import LiftScore, load_lift_score
+from hand_grasp_gen.models.location import SHIPPED_MODEL
+from hand_grasp_gen.robot.layout import read_layout
+from hand_grasp_gen.robot.retargeting import RobotGrasp, retargeted
+from hand_grasp_gen.robot.urdf import carrying
 
-# The optimiser is made for tracking and stays near its start, so it is restarted from its own result.
-_ROUNDS = 4
-_START_CLOSURES = (0.25, 0.55)
+if TYPE_CHECKING:
+    import trimesh
+
+    from hand_grasp_gen.robot.body import Body
+    from hand_grasp_gen.robot.pinching import PinchTable
+    from hand_grasp_gen.robot.seating import Probes
+
+PICK_SCORE_FILE = "pick_score.safetensors"
+SHIPPED_PICK_SCORE = SHIPPED_MODEL / PICK_SCORE_FILE
 _HAND_SPAN_RANGE_M = (0.005, 2.0)
 
 
-@dataclass(frozen=True)
-class RobotGrasp:
-    base_position_m: np.ndarray
-    base_quaternion_xyzw: np.ndarray
-    """The pose of the URDF's root link, in the frame of the human joints."""
-    joint_angles: np.ndarray
-    """In the order of `RobotHand.joint_names`, within their limits."""
-    fingertip_error_m: float
-    """The mean distance between the robot's fingertips and the human's."""
+@dataclass(frozen=True, eq=False)
+class Gripper:
+    """What picks need of a hand."""
 
-
-def _rigid_fit(source_m: np.ndarray, target_m: np.ndarray) -> np.ndarray:
-    """The 4 x 4 rotation and shift that brings the source points nearest to the target's."""
-    left, _, right = np.linalg.svd((target_m - target_m.mean(0)).T @ (source_m - source_m.mean(0)))
-    transform = np.eye(4)
-    transform[:3, :3] = left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
-    transform[:3, 3] = target_m.mean(0) - transform[:3, :3] @ source_m.mean(0)
-    return transform
+    body: "Body"
+    table: "PinchTable"
+    probes: "Probes"
 
 
 class RobotHand:
@@ -49,82 +44,64 @@ class RobotHand:
         retargeting: str | Path,
         joint_order: Sequence[str] | None = None,
         side: str | None = None,
+        score: str | Path | None = None,
     ) -> None:
-        """`retargeting` is a dex-retargeting file of the type `position`. Without `side`, the files' names give it."""
+        """`retargeting` is a dex-retargeting file of the type `position`. Without `side`, the files' names give it, or
+        else the hand's build. `score` is the file that `calibrate` wrote for this hand."""
         urdf, retargeting = Path(urdf), Path(retargeting)
-        self.side = checked_side(side or side_in_name(urdf.name) or side_in_name(retargeting.name) or "right")
-        settings = read_yaml(retargeting).get("retargeting")
-        if not isinstance(settings, dict) or str(settings.get("type")).lower() != "position":
-            raise InputError(
-                f"{retargeting} must hold `retargeting:` of the type position, as dex-retargeting's offline files do"
-            )
-        own = {
-            "urdf_path": str(urdf.resolve()),
-            "add_dummy_free_joint": True,
-            "low_pass_alpha": -1,
-            "has_joint_limits": True,
-        }
-        logging.getLogger("dex_retargeting.yourdfpy").setLevel(logging.ERROR)  # It warns of each mesh; none is used.
-        try:
-            self._optimiser = RetargetingConfig.from_dict(settings, own | {"normal_delta": 2e-4}).build().optimizer
-        except Exception as cause:  # It comes from the XML parser, Pinocchio or dex-retargeting's own checks.
-            raise InputError(f"cannot build a robot hand from {urdf} and {retargeting}: {cause}") from cause
-        self._robot, self._human_joints = self._optimiser.robot, np.asarray(self._optimiser.target_link_human_indices)
-        self._optimiser.opt.set_ftol_abs(1e-7)
-        names = list(self._robot.dof_joint_names)
-        self._is_free = np.array([name.startswith("dummy_") for name in names])
-        self._base = self._robot.get_joint_parent_child_frames("dummy_z_rotation_joint")[1]
-        own_names = [name for name, is_free in zip(names, self._is_free, strict=True) if not is_free]
-        self.joint_names = list(joint_order or own_names)
-        if set(self.joint_names) - set(own_names) or len(set(self.joint_names)) < len(self.joint_names):
-            raise InputError(f"the joint order must name each joint at most once, from: {', '.join(own_names)}")
+        self.layout = read_layout(urdf, retargeting)
+        self.side = checked_side(side or side_in_name(urdf.name) or side_in_name(retargeting.name) or self.layout.side)
+        self.urdf, names = self.layout.urdf.path, self.layout.urdf.joint_names
+        self.joint_names = list(joint_order or names)
+        if set(self.joint_names) - set(names) or len(set(self.joint_names)) < len(self.joint_names):
+            raise InputError(f"the joint order must name each joint at most once, from: {', '.join(names)}")
+        self._score_path = SHIPPED_PICK_SCORE if score is None else Path(score)
         self._order = [names.index(name) for name in self.joint_names]
 
-    def _links_m(self, positions: np.ndarray) -> np.ndarray:
-        self._robot.compute_forward_kinematics(positions)
-        return np.array([self._robot.get_link_pose(link)[:3, 3] for link in self._optimiser.target_link_indices])
+    @cached_property
+    def _hulls(self) -> dict[str, "trimesh.Trimesh"]:
+        from hand_grasp_gen.robot.shapes import link_hulls
 
-    def _completed(self, positions: np.ndarray) -> np.ndarray:
-        """Within the limits, which the optimiser oversteps a little, and with mimic joints following their sources."""
-        positions = positions.clip(*self._robot.joint_limits.T)
-        adaptor = self._optimiser.adaptor
-        return positions if adaptor is None else adaptor.forward_qpos(positions).clip(*self._robot.joint_limits.T)
+        return link_hulls(self.layout.urdf)
 
-    def _solved(self, joints_m: np.ndarray, closure: float) -> tuple[float, RobotGrasp]:
-        optimiser, (lower, upper), targets_m = self._optimiser, self._robot.joint_limits.T, joints_m[self._human_joints]
-        # Joints that go both ways, as spreading does, start straight; the others start partly bent.
-        goes_both_ways = np.minimum(-lower, upper) > 0.35 * np.maximum(-lower, upper)
-        bent = closure * np.where(upper > -lower, upper, lower)
-        positions = self._completed(np.where(self._is_free | goes_both_ways, 0, bent))
-        # Solving in a frame where the robot starts out aligned keeps the free joints' Euler angles small.
-        links_m, base_m = self._links_m(positions), self._robot.get_link_pose(self._base)[:3, 3]
-        camera_from_start = _rigid_fit(np.vstack([links_m, base_m]), np.vstack([targets_m, joints_m[WRIST]]))
-        targets_m = transform_points(np.linalg.inv(camera_from_start), targets_m)
-        for _ in range(_ROUNDS):
-            with contextlib.redirect_stdout(io.StringIO()):  # It prints when it stops early.
-                positions[optimiser.idx_pin2target] = optimiser.retarget(
-                    targets_m.astype(np.float32),
-                    positions[optimiser.idx_pin2fixed],
-                    positions[optimiser.idx_pin2target],
-                )
-            positions = self._completed(positions)
-        errors_m = np.linalg.norm(self._links_m(positions) - targets_m, axis=1)
-        is_tip, base = (
-            np.isin(self._human_joints, FINGERTIPS),
-            camera_from_start @ self._robot.get_link_pose(self._base),
-        )
-        tip_error_m = float(errors_m[is_tip].mean() if is_tip.any() else errors_m.mean())
-        return errors_m.mean(), RobotGrasp(
-            base[:3, 3], quaternion_xyzw(base[:3, :3]), positions[self._order], tip_error_m
-        )
+    @cached_property
+    def gripper(self) -> Gripper:
+        """Worked out at first use, in about a second. Goal poses do without it, and so without the URDF's meshes."""
+        from hand_grasp_gen.robot.body import body_of
+        from hand_grasp_gen.robot.pinching import pinch_table
+        from hand_grasp_gen.robot.seating import Probes
+
+        table = pinch_table(body := body_of(self.layout, self._hulls))
+        return Gripper(body, table, Probes.of(body, table))
+
+    @cached_property
+    def score(self) -> LiftScore:
+        return load_lift_score(self._score_path)
+
+    def named_angles(self, angles: np.ndarray) -> np.ndarray:
+        """(..., J) in the order of `joint_names`, from the solver's."""
+        return self.layout.urdf.joint_angles(angles)[..., self._order]
+
+    def mesh(self, base_pose: np.ndarray, joint_angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(V, 3) vertices and (T, 3) faces of the links' convex hulls, in the frame of the 4 x 4 pose."""
+        urdf, hulls, given = self.layout.urdf, self._hulls, dict(zip(self.joint_names, joint_angles, strict=True))
+        counts = [len(hull.vertices) for hull in hulls.values()]
+        links = np.repeat([urdf.links[name][0] for name in hulls], counts)
+        chain = carrying(urdf.chain, links, np.vstack([hull.vertices for hull in hulls.values()]))
+        angles = np.array([[given.get(name, 0.0) for name in urdf.driver_names]])
+        faces = [hull.faces + start for hull, start in zip(hulls.values(), np.cumsum([0, *counts]), strict=False)]
+        return chain.posed_m(base_pose[None], angles)[0], np.vstack(faces)
+
+    def check_side(self, side: str | None) -> None:
+        if side not in (None, self.side):
+            raise InputError(f"the robot is a {self.side} hand, and this grasp is a {side} one")
 
     def retarget(self, joints_m: np.ndarray, side: str | None = None) -> RobotGrasp:
         """One hand's (21, 3) joints in metres. The result does not depend on earlier calls."""
         joints_m = np.asarray(joints_m, float)
         if joints_m.shape != (JOINT_COUNT, 3) or not np.isfinite(joints_m).all():
             raise InputError(f"retargeting takes one hand's finite (21, 3) joints, not the shape {joints_m.shape}")
-        if side not in (None, self.side):
-            raise InputError(f"the robot is a {self.side} hand, and this grasp is a {side} one")
+        self.check_side(side)
         if not _HAND_SPAN_RANGE_M[0] < np.ptp(joints_m, axis=0).max() < _HAND_SPAN_RANGE_M[1]:
             raise InputError(f"the hand is {np.ptp(joints_m, axis=0).max():.3g} across; joints must be in metres")
-        return min((self._solved(joints_m, closure) for closure in _START_CLOSURES), key=lambda pair: pair[0])[1]
+        return retargeted(self.layout, joints_m, self.side, self._order)

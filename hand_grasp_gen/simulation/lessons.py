@@ -26,7 +26,7 @@ from hand_grasp_gen.simulation.scenes import StagedScene, staged_scene
 
 _HANDS_PER_SCENE = 14
 _OWN_MESH_SHARE, _REGION_SHARE, _BOX_SHARE, _RESIZED_SHARE, _VARIED_SHARE = 0.35, 0.25, 0.1, 0.15, 0.6
-_FIRST_SEED = 2**63  # Past all of `simulate`'s scenes, so that those stay a fair test.
+FIRST_SEED = 2**63  # Past all of `simulate`'s scenes, so that those stay a fair test.
 
 
 def lesson(scene_seed: int, features: np.ndarray, outcomes: Sequence[Outcome]) -> Json:
@@ -71,7 +71,7 @@ class HumanLessons:
         return asking(region.jittered(rng, 1.5).centred_on_image(*scene.observation.size_px))
 
     def __call__(self, number: int) -> RowOutcome:
-        seed = _FIRST_SEED + self.seed * MAX_SCENES + number
+        seed = FIRST_SEED + self.seed * MAX_SCENES + number
         rng = np.random.default_rng([seed, 4])
         scene = staged_scene(seed, None, self.meshes if rng.random() < _OWN_MESH_SHARE else ())
         if not (scene.labels == 1).any():

@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from hand_grasp_gen.errors import InputError
+from hand_grasp_gen.robot.picks import Picks
 from hand_grasp_gen.simulation.kinds import Outcome
 from hand_grasp_gen.simulation.physics import NOMINAL, Physics
 from hand_grasp_gen.simulation.scenes import StagedScene
@@ -34,6 +35,11 @@ class Pick:
     open_angles: np.ndarray
     joint_angles: np.ndarray
     closed_angles: np.ndarray
+
+    @classmethod
+    def of(cls, picks: Picks, row: int = 0) -> "Pick":
+        postures = picks.open_angles[row], picks.joint_angles[row], picks.closed_angles[row]
+        return cls(picks.base_poses[row], picks.approach_m[row], picks.joint_names, *postures)
 
     def __post_init__(self) -> None:
         postures = (self.open_angles, self.joint_angles, self.closed_angles)
