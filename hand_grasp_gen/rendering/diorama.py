@@ -8,7 +8,7 @@ import numpy as np
 from hand_grasp_gen.geometry.camera import Camera, camera_matrix_of
 from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.grasping.grasps import Grasps
-from hand_grasp_gen.rendering.skin import FINE_M, FLAWED_RGB, SKIN_RGB, skin_of
+from hand_grasp_gen.rendering.skin import colour_of, skin_of
 from hand_grasp_gen.rendering.solid import Colour, draw_solid, paint_points, paint_surface
 from hand_grasp_gen.rendering.surfaces import Surface, zero_surface
 from hand_grasp_gen.rendering.viewpoints import looking_at
@@ -25,12 +25,10 @@ _REACH_M, _STEP_M = 0.4, 0.005
 _GUESS_INSET_M = 0.003  # So that what was seen of the object covers the guess.
 
 
-def hand_of(grasps: Grasps, rank: int, triangle_m: float = FINE_M) -> tuple[Surface, Colour]:
-    """One hand's skin in the camera's frame, and its colour: grey if depth shows a flaw."""
-    metric = grasps.metric
-    assert metric is not None
-    is_flawed = metric.through_table[rank] or (metric.flaws is not None and metric.flaws[rank])
-    return skin_of(metric.joints_m[rank], grasps.side, triangle_m), FLAWED_RGB if is_flawed else SKIN_RGB
+def hand_of(grasps: Grasps, rank: int) -> tuple[Surface, Colour]:
+    """One hand's skin in the camera's frame, and its colour."""
+    assert grasps.metric is not None
+    return skin_of(grasps.metric.joints_m[rank], grasps.side), colour_of(grasps.metric, rank)
 
 
 def _points_around(cloud: Cloud, centre_m: np.ndarray, refinement: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 from hand_grasp_gen.geometry.skeleton import JOINT_COUNT, Side
 from hand_grasp_gen.geometry.transforms import wrist_rotations
 from hand_grasp_gen.geometry.vectors import cross, frames, unit
+from hand_grasp_gen.grasping.placing import MetricHands
 from hand_grasp_gen.hand.model import human_hand
 from hand_grasp_gen.rendering.surfaces import Surface, zero_surface
 
@@ -97,6 +98,11 @@ def _relaxed(voxel_m: float) -> tuple[Surface, np.ndarray, np.ndarray]:
     nails = (is_near_back * (3.5 - 3 * np.hypot((along - 0.76) / 0.28, across / 0.068)).clip(0, 1)).max(0)
     skin = Surface(skin.vertices_m, skin.normals, skin.faces, _NAIL_PALLOR * nails)
     return skin, (weights / weights.sum(1, keepdims=True)).astype(np.float32), bones_from_hand
+
+
+def colour_of(hands: MetricHands, row: int) -> tuple[int, int, int]:
+    """Grey if depth shows a flaw."""
+    return FLAWED_RGB if hands.through_table[row] or (hands.flaws is not None and hands.flaws[row]) else SKIN_RGB
 
 
 def skin_of(joints_m: np.ndarray, side: Side, triangle_m: float = FINE_M) -> Surface:
