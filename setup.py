@@ -70,7 +70,7 @@ setup(
     entry_points={"console_scripts": [f"hand-grasp-gen = {NAME}.cli.main:main"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
-        (f"share/{NAME}", ["package.xml", "resource/coffee.jpg"]),
+        (f"share/{NAME}", ["package.xml", "resource/coffee.jpg", *glob("resource/table*")]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*")),
         # For `ros2 run`. As entry points, pip would put names such as `train` on the PATH.

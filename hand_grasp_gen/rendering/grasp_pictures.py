@@ -36,9 +36,8 @@ def _draw_solid_hand(canvas: np.ndarray, grasps: Grasps, rank: int, camera: Came
     draw_solid(canvas, *hand_of(grasps, rank), camera, depth_m)
 
 
-def draw_overlay(seen: Observation | np.ndarray, grasps: Grasps, target: Target | None = None) -> np.ndarray:
+def draw_overlay(seen: Observation, grasps: Grasps, target: Target | None = None) -> np.ndarray:
     """A copy of the image with the target and the best hand on it. Skeletons come with the next few, as thin lines."""
-    seen = seen if isinstance(seen, Observation) else Observation(seen)
     canvas = np.array(seen.rgb)
     if grasps.metric is not None and seen.camera is not None:
         if len(grasps):

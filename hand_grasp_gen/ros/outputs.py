@@ -7,21 +7,18 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Point, PoseStamped
+from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from sensor_msgs.msg import Image
-from std_msgs.msg import ColorRGBA
-from visualization_msgs.msg import Marker, MarkerArray
+from visualization_msgs.msg import MarkerArray
 
-from hand_grasp_gen.geometry.skeleton import HAND
-from hand_grasp_gen.images.drawing import FINGER_COLOURS_RGB
 from hand_grasp_gen.messages.conversions import grasp_messages
 from hand_grasp_gen.rendering.grasp_pictures import draw_overlay
 from hand_grasp_gen.ros.goals import MAX_WAITING_TARGETS
+from hand_grasp_gen.ros.markers import hand_markers
 from hand_grasp_gen.ros.sampling import Result
 from hand_grasp_gen_msgs.msg import GraspNotes, HandGraspArray
 
-_SHOWN_HANDS = 8
 _QUEUE = MAX_WAITING_TARGETS
 
 
@@ -40,22 +37,6 @@ def image_message(header: Any, values: np.ndarray, encoding: str = "rgb8") -> Im
     data.frombytes(np.ascontiguousarray(values).data.cast("B"))
     height, width = values.shape[:2]
     return Image(header=header, height=height, width=width, encoding=encoding, step=len(data) // height, data=data)
-
-
-def _markers(result: Result) -> MarkerArray:
-    """The best hand is solid and the next are faint. Those that pass through the table are grey."""
-    markers, metric = [Marker(header=result.header, action=Marker.DELETEALL)], result.grasps.metric
-    for rank, joints_m in enumerate([] if metric is None else metric.joints_m[:_SHOWN_HANDS].tolist()):
-        is_grey = metric is not None and metric.through_table[rank]
-        shares = np.full((5, 3), 0.5) if is_grey else np.array(FINGER_COLOURS_RGB) / 255
-        colours = [ColorRGBA(r=r, g=g, b=b, a=0.35 if rank else 1.0) for r, g, b in shares.tolist()]
-        points = [Point(x=x, y=y, z=z) for x, y, z in joints_m]
-        marker = Marker(header=result.header, ns="others" if rank else "best", id=rank, type=Marker.LINE_LIST)
-        marker.points = [points[joint] for bone in HAND.bones for joint in bone]
-        marker.colors = [colours[(end - 1) // 4] for _, end in HAND.bones for _ in range(2)]
-        marker.color, marker.scale.x = colours[0], 0.003 if rank else 0.007
-        markers.append(marker)
-    return MarkerArray(markers=markers)
 
 
 class Outputs:
@@ -79,6 +60,7 @@ class Outputs:
 
     def show(self, result: Result) -> None:
         if self._markers.get_subscription_count():
-            self._markers.publish(_markers(result))
+            self._markers.publish(hand_markers(result.header, result.grasps))
         if self._overlay.get_subscription_count():
-            self._overlay.publish(image_message(result.header, draw_overlay(result.rgb, result.grasps)))
+            overlay = draw_overlay(result.seen, result.grasps, result.target)
+            self._overlay.publish(image_message(result.header, overlay))

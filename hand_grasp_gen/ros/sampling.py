@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from hand_grasp_gen.errors import RegionError
 from hand_grasp_gen.geometry.targets import Target
 from hand_grasp_gen.grasping.generator import GraspGenerator
@@ -16,7 +14,8 @@ from hand_grasp_gen.scene.observation import Observation
 @dataclass(frozen=True)
 class Result:
     header: Any
-    rgb: np.ndarray
+    seen: Observation
+    target: Target
     grasps: Grasps
 
 
@@ -37,4 +36,4 @@ def sample(
 ) -> Result:
     goal.check_frame(header.frame_id)
     target = _target_in_pixels(goal, header, seen)
-    return Result(header, seen.rgb, generator.generate(seen, target, count, seed, goal.side, min_score=min_score))
+    return Result(header, seen, target, generator.generate(seen, target, count, seed, goal.side, min_score=min_score))

@@ -14,10 +14,11 @@ from rosbags.rosbag2 import Writer
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 from support import run
-from visualization_msgs.msg import MarkerArray
+from visualization_msgs.msg import Marker, MarkerArray
 
 from hand_grasp_gen import Camera
 from hand_grasp_gen.benchmarks.ros.client import executable_command, node_process
+from hand_grasp_gen.images.encodings import decode_image
 from hand_grasp_gen.images.photos import write_image
 from hand_grasp_gen.messages.typestore import typestore
 from hand_grasp_gen.ros.outputs import image_message
@@ -81,7 +82,23 @@ def test_a_sound_grasp_gives_a_wrist_pose_and_markers(rig):
     assert (best.distance_source, notes, rig.notes[-1].is_sound[0]) == (HandGrasp.DISTANCE_DEPTH, "", True)
     rig.until(lambda: rig.poses and rig.poses[-1] == PoseStamped(header=header, pose=best.wrist_pose))
     rig.until(lambda: rig.markers and len(rig.markers[-1].markers) > 2)
-    assert rig.markers[-1].markers[1].points[0].z == pytest.approx(best.joints[2], abs=1e-3)
+    _, solid, second, *_ = rig.markers[-1].markers
+    assert second.points[0].z == pytest.approx(rig.results[-1].grasps[1].joints[2], abs=1e-3)
+    assert (solid.type, len(solid.points) % 3, solid.scale.x) == (Marker.TRIANGLE_LIST, 0, 1)
+    skin_m = np.array([(point.x, point.y, point.z) for point in solid.points])
+    assert np.linalg.norm(skin_m - np.reshape(best.joints, (21, 1, 3)), axis=-1).min(1).max() < 0.025
+
+
+@pytest.mark.parametrize(("region", "is_grey"), [(ON_BLOCK, False), (ON_TABLE, True)])
+def test_overlay_and_markers_show_a_flawed_hand_grey(rig, region, is_grey):
+    overlays = rig.inbox(Image, "overlay")
+    rig.idle(0.5)
+    answer_on(rig, header := rig.header(), DEPTH_MM, region=region)
+    rig.until(lambda: overlays and overlays[-1].header == rig.markers[-1].markers[0].header == header)
+    colour, overlay = rig.markers[-1].markers[1].color, decode_image(overlays[-1]).astype(int)
+    is_hand = (overlay != RGB).any(-1)
+    assert is_hand.sum() > 1000
+    assert (colour.r <= colour.b, np.median((overlay[..., 0] - overlay[..., 2])[is_hand]) < 25) == (is_grey, is_grey)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from visualization_msgs.msg import MarkerArray
 
 from hand_grasp_gen import Target
 from hand_grasp_gen.benchmarks.ros.client import executable_command, node_process
+from hand_grasp_gen.geometry.targets import as_target
 from hand_grasp_gen.images.encodings import decode_image
 from hand_grasp_gen.images.photos import encode_image, write_image
 from hand_grasp_gen.memory import resident_mb
@@ -19,6 +20,7 @@ from hand_grasp_gen.ros import outputs
 from hand_grasp_gen.ros.camera_player import camera_info_message
 from hand_grasp_gen.ros.outputs import image_message
 from hand_grasp_gen.ros.sampling import Result
+from hand_grasp_gen.scene.observation import Observation
 from hand_grasp_gen_msgs.msg import HandGrasp, HandGraspArray, TargetRegion
 from hand_grasp_gen_msgs.srv import GenerateGrasps
 from node.rig import BLOCK, RGB, keypoints_of, region_message
@@ -185,9 +187,11 @@ def test_the_camera_player_feeds_the_node_over_and_over(start, tmp_path, source)
 
 def test_nothing_is_drawn_while_nobody_subscribes(start, generator, monkeypatch):
     drawn, rig = [], start(wait=False, parameters={"autostart": False})
-    monkeypatch.setattr(outputs, "draw_overlay", lambda rgb, grasps: drawn.append(rgb.shape) or rgb)
+    monkeypatch.setattr(outputs, "draw_overlay", lambda seen, *_: drawn.append(seen.size_px) or seen.rgb)
+    monkeypatch.setattr(outputs, "hand_markers", lambda *_: drawn.append("markers") or MarkerArray())
     rgb = np.zeros((1080, 1920, 3), np.uint8)
-    publishers, result = outputs.Outputs(rig, print), Result(Header(), rgb, generator.generate(rgb, BLOCK))
+    result = Result(Header(), Observation(rgb), as_target(BLOCK), generator.generate(rgb, BLOCK))
+    publishers = outputs.Outputs(rig, print)
     publishers.show(result)
     assert drawn == []
     rig.inbox(Image, "overlay")

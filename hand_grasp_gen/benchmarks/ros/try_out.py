@@ -1,6 +1,5 @@
-"""`./scripts/run ros`: a camera and the node as processes, a target on a topic, and the overlay saved."""
+"""`./scripts/run ros`: a camera and the node as processes, a click on a topic, and the overlay saved."""
 
-import math
 import sys
 from pathlib import Path
 
@@ -39,5 +38,5 @@ def try_out(source: str, region: TargetRegion, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    x, y, radius, degrees = map(float, sys.argv[2:6])
-    try_out(sys.argv[1], TargetRegion(x=x, y=y, radius=radius, arm_angle=math.radians(degrees)), Path(sys.argv[6]))
+    source, x, y, folder = sys.argv[1:]
+    try_out(source, TargetRegion(x=float(x), y=float(y)), Path(folder))
