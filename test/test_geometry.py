@@ -107,7 +107,7 @@ def test_depth_of_only_holes_falls_back_to_the_size_of_a_hand():
 def test_grasps_through_the_table_are_flagged_and_come_last(generator):
     rgb, depth_m, matrix, region = table_scene()
     depth_m[depth_m < 0.7] = 0.685
-    grasps = generator.generate(rgb, region, 256, camera=matrix, depth=depth_m)
+    grasps = generator.generate(rgb, region, 256, camera=matrix, depth=depth_m, fit=False)
     flags = grasps.metric.through_table
     assert 0 < flags.sum() < len(flags)
     assert flags.tolist() == sorted(flags)

@@ -14,6 +14,7 @@ from hand_grasp_gen.scene.field import Field, read, within
 CM = 0.01
 _BASE_FREEDOMS = 6
 _TOUCH_REACH_M = 0.012  # A sphere that is further from its place is soon left alone: it has nothing to touch.
+_BRAKE_REACH_M, _BRAKE_SHARE = 0.003, 0.15
 _SHIFT_DAMPING, _TURN_DAMPING, _BEND_DAMPING = 3000.0, 8.0, 1.5
 _MAX_SHIFT_M, _MAX_BEND = 0.02, 0.4
 
@@ -100,7 +101,7 @@ def _solve(
 ) -> None:
     for hand in range(len(poses)):
         for step in range(steps):
-            _start_equations(goals, angles, hand, 0.3 + 1.7 * step / steps, work)
+            _start_equations(goals, angles, hand, 0.3 + 10 * (step / steps) ** 4, work)
             middle = _add_contacts(chain, goals, solid, obstacles, poses, angles, hand, work)
             _take_step(chain, poses, angles, hand, middle, work)
 
@@ -157,11 +158,12 @@ def _add_contacts(
                 distance_m, a, b, c = (z, 0.0, 0.0, 1.0) if kind == 2 else read(obstacles if kind else solid, x, y, z)
                 gap_m = distance_m - chain.radii_m[i]
                 error_m, weight = gap_m - margins[kind], firmness
-                if error_m > 0 and kind + sweep == 0:
+                if error_m > 0 and kind + sweep == 0 and goals.touch_weights[hand, i] > 0:
                     error_m = gap_m - goals.gaps_m[hand, i]
                     weight = goals.touch_weights[hand, i] / (1 + (error_m / _TOUCH_REACH_M) ** 2)
                 elif error_m > 0:
-                    continue
+                    # A sphere that has just come free is braked, or the next step would throw it back in.
+                    error_m, weight = 0.0, _BRAKE_SHARE * firmness if error_m < _BRAKE_REACH_M else 0.0
                 if weight > 0:
                     _add_row(chain, work, middle, i, i, (a, b, c), error_m, weight)
         for pair in range(len(chain.pairs) if firmness > 0 and is_bent else 0):

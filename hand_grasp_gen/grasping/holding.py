@@ -11,6 +11,7 @@ from hand_grasp_gen.contact.solver import CM
 from hand_grasp_gen.geometry.chain import Chain
 from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.geometry.skeleton import GRIP_TIPS, JOINT_COUNT, Side
+from hand_grasp_gen.geometry.vectors import cross, unit
 from hand_grasp_gen.grasping.finding import NOTES, Finding, finding_of
 from hand_grasp_gen.grasping.grasps import Grasps
 from hand_grasp_gen.grasping.placing import MetricHands, as_seen, distance_factors
@@ -29,7 +30,7 @@ _MAX_SUNK_M = 0.015
 _CHUNK = 128
 # Each sampled hand is fitted once for each of these costs of a move, and the score chooses. A region says where the
 # hand should be, so there a move also counts against the choice, in logits for each centimetre.
-_FREE_LOYALTIES, _REGION_LOYALTIES = (0.7, 0.25), (2.0, 1.2, 0.8, 0.5)
+_FREE_LOYALTIES, _REGION_LOYALTIES = (0.7, 0.25), (4.0, 2.0, 1.2, 0.8)
 _FREE_MOVE_COST, _REGION_MOVE_COST = 0.1, 0.5
 
 
@@ -60,6 +61,14 @@ def holds_of(site: Site, request: Request, rng: np.random.Generator) -> Holds | 
     return holds if len(holds.costs) else None
 
 
+def _arm_normal(request: Request, site: Site) -> np.ndarray | None:
+    """Of the plane that the camera sees as the line of the arm, if the request gives its direction."""
+    if request.target.arm_angle is None or request.observation.camera is None:
+        return None
+    rays = request.observation.camera.rays(request.regions[0].to_pixels(np.array([[0, 0], [1, 0]])))
+    return site.support_from_camera[:3, :3] @ unit(cross(*rays))
+
+
 def fits_of(joints_m: np.ndarray, request: Request, finding: Finding, holds: Holds, rng: np.random.Generator) -> Fits:
     site, hand = finding.site, human_hand(request.side, request.hand_length_m)
     assert site is not None
@@ -67,7 +76,9 @@ def fits_of(joints_m: np.ndarray, request: Request, finding: Finding, holds: Hol
     poses, angles = _placed(hand, joints_m, request.side, finding.surface_m)
     poses = site.support_from_camera @ poses
     sampled_m, poses, angles = (a.repeat(len(loyalties), 0) for a in (hand.posed_m(poses, angles), poses, angles))
-    poses, angles = fit_hands(hand, site, holds, poses, angles, np.tile(loyalties, len(joints_m)), rng)
+    poses, angles = fit_hands(
+        hand, site, holds, poses, angles, np.tile(loyalties, len(joints_m)), rng, _arm_normal(request, site)
+    )
     features = lift_features(hand, request.side, site, poses, angles)
     moves_m = np.linalg.norm(features.joints_m - sampled_m[:, :JOINT_COUNT], axis=-1).mean(1)
     return Fits(transform_points(site.camera_from_support, features.joints_m), features, moves_m)
