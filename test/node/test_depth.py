@@ -92,9 +92,15 @@ def test_a_sound_grasp_gives_a_wrist_pose_and_markers(rig):
 @pytest.mark.parametrize(("region", "is_grey"), [(ON_BLOCK, False), (ON_TABLE, True)])
 def test_overlay_and_markers_show_a_flawed_hand_grey(rig, region, is_grey):
     overlays = rig.inbox(Image, "overlay")
-    rig.idle(0.5)
     answer_on(rig, header := rig.header(), DEPTH_MM, region=region)
-    rig.until(lambda: overlays and overlays[-1].header == rig.markers[-1].markers[0].header == header)
+
+    def marks_the_click(message):
+        red, green, _ = decode_image(message)[int(region.y), int(region.x) + 7].astype(int)
+        return message.header == header and green > red + 80
+
+    # The call that checks for the frame is shown too, with its one hand.
+    rig.until(lambda: overlays and marks_the_click(overlays[-1]))
+    rig.until(lambda: rig.markers and rig.markers[-1].markers[0].header == header and len(rig.markers[-1].markers) > 2)
     colour, overlay = rig.markers[-1].markers[1].color, decode_image(overlays[-1]).astype(int)
     is_hand = (overlay != RGB).any(-1)
     assert is_hand.sum() > 1000
