@@ -16,11 +16,9 @@ from hand_grasp_gen.robot.fitting import Attempts, fitted, unfitted
 from hand_grasp_gen.robot.hand import RobotHand
 from hand_grasp_gen.robot.picks import Picks
 from hand_grasp_gen.robot.reach import ANYWHERE, Reach
-from hand_grasp_gen.robot.seating import Seats, approaches_of, seats_near
+from hand_grasp_gen.robot.seating import VARIANTS, Seats, approaches_of, seats_near
 from hand_grasp_gen.scene.scene import Site
 
-# Each grasp is tried with these of the hand's styles, each on a seat of its own, and the score chooses.
-_STYLES = np.array([0, 1, 2, 0])
 _SHIFT_COST, _TURN_COST = 0.1, 0.5  # In logits, for each centimetre and each radian away from the human's grip.
 _MAX_SUNK_M, _MAX_CROSSED_M = 0.006, 0.006
 _MAX_OBJECT_M = 0.55
@@ -50,14 +48,14 @@ def robot_holds(site: Site | None, robot: RobotHand) -> Holds | None:
 
 
 def variants_of(joints_camera_m: np.ndarray, site: Site, holds: Holds, robot: RobotHand, reach: Reach) -> Variants:
-    body, table, count = robot.gripper.body, robot.gripper.table, len(_STYLES)
+    body, table = robot.gripper.body, robot.gripper.table
     joints_m, reach = (
         transform_points(site.support_from_camera, joints_camera_m),
         reach.seen_from(site.support_from_camera),
     )
-    seats = seats_near(joints_m, count, site, holds, table, robot.gripper.probes, reach)
-    attempts = fitted(body, table, site, seats, np.tile(_STYLES, len(joints_m)), reach)
-    features, grips = pick_features(body, table, site, attempts), grips_of(joints_m.repeat(count, 0))
+    seats = seats_near(joints_m, site, holds, table, robot.gripper.probes, reach)
+    attempts = fitted(body, table, site, seats, reach)
+    features, grips = pick_features(body, table, site, attempts), grips_of(joints_m.repeat(VARIANTS, 0))
     bases_m = attempts.poses[:, :3, 3]
     is_outside = reach.outside_m(np.stack([bases_m, bases_m - attempts.approaches_m])).any(0)
     collides = (features.sunk_m > _MAX_SUNK_M) | (features.crossed_m > _MAX_CROSSED_M)
@@ -75,8 +73,8 @@ def as_picks(attempts: Attempts, flaws: np.ndarray, robot: RobotHand, camera_fro
 def _best(variants: Variants, site: Site, robot: RobotHand) -> tuple[Picks, np.ndarray]:
     logits, is_flawed = robot.score.logits(variants.features.values), variants.flaws != ""
     chances = expit(logits) * np.where(is_flawed, FLAWED_SCORE, 1)
-    merits = (logits - variants.costs - 100 * (chances <= FLAWED_SCORE)).reshape(-1, len(_STYLES))
-    rows = merits.argmax(1) + len(_STYLES) * np.arange(len(merits))
+    merits = (logits - variants.costs - 100 * (chances <= FLAWED_SCORE)).reshape(-1, VARIANTS)
+    rows = merits.argmax(1) + VARIANTS * np.arange(len(merits))
     flaws = np.where(~is_flawed & (chances <= FLAWED_SCORE), "unlikely", variants.flaws)
     return as_picks(variants.attempts, flaws, robot, site.camera_from_support)[rows], chances[rows]
 
@@ -85,7 +83,9 @@ def _on_the_grips(joints_m: np.ndarray, robot: RobotHand, reach: Reach, flaw: st
     """With no object to fit them to, the robot's pinches are only put where the human's are."""
     grips = grips_of(joints_m)
     approaches = unit(cross(grips.axes, cross(reach.nearest(approaches_of(joints_m)), grips.axes)))
-    attempts = unfitted(robot.gripper.body, robot.gripper.table, Seats(grips, approaches), reach)
+    attempts = unfitted(
+        robot.gripper.body, robot.gripper.table, Seats(grips, approaches, np.zeros(len(grips), int)), reach
+    )
     return as_picks(attempts, np.full(len(joints_m), flaw), robot, np.eye(4))
 
 

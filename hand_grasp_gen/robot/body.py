@@ -31,6 +31,11 @@ class Body:
         return self.starts[:-1]
 
     @cached_property
+    def sides(self) -> np.ndarray:
+        """(F,): of a pinch; -1 for the thumb, and 1 for the fingers."""
+        return np.r_[-1, np.ones(len(self.pads) - 1)]
+
+    @cached_property
     def fingers(self) -> np.ndarray:
         """(P,): each sphere's finger, or F."""
         return np.searchsorted(self.starts, np.arange(len(self.chain.links)), "right") - 1

@@ -20,11 +20,11 @@ _PALM_ANCHOR, _CLEARANCE_WEIGHT, _STIFFNESS = 0.1 / CM**2, 6 / CM**2, 4.0
 _PAD_GAP_M = 0.001
 # Holding, and then half open at these shares of the way back; with margins to the object, obstacles and support.
 _SWEEP_OPENINGS, _SWEEP_BACK = np.array([0, 0.4, 0.4, 0.4]), np.array([0, 0, 0.35, 0.85])
-_MARGINS_M = np.array([[0, 0.002, 0.001], [0.003, 0.004, 0.001], [0.003, 0.004, 0], [0.003, 0.004, 0]])
+_MARGINS_M = np.array([[0, 0.002, 0], [0.003, 0.004, -0.001], [0.003, 0.004, 0], [0.003, 0.004, 0]])
 _OPENINGS = np.array([0.25, 0.55, 1.0])
 _WAY_BACK = np.array([0, 0.25, 0.6])
 # A squeeze bends the most loaded joint so far past its place, after each pad has travelled a little.
-_SQUEEZE, _TRAVEL_M = 0.3, 0.008
+_SQUEEZE, _TRAVEL_M = 0.27, 0.01
 _SLIDE_PER_BEND_M = 0.05
 
 
@@ -41,9 +41,9 @@ class Attempts:
     """(B,): the thumb's, for drives that give 1 N m for each radian."""
 
 
-def _seated(table: PinchTable, seats: Seats, styles: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _seated(table: PinchTable, seats: Seats) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The table's poses, angles and openings."""
-    entries, moves = (styles, table.column(seats.pinches.widths_m)), np.tile(np.eye(4), (len(styles), 1, 1))
+    entries, moves = (seats.styles, table.column(seats.pinches.widths_m)), np.tile(np.eye(4), (len(seats.styles), 1, 1))
     moves[:, :3, :3], moves[:, :3, 3] = pinch_axes(seats.pinches.axes, seats.approaches), seats.pinches.centres_m
     return moves @ table.poses[entries], table.angles[entries], table.openings[entries]
 
@@ -71,7 +71,7 @@ def squeezed(body: Body, poses: np.ndarray, angles: np.ndarray, shares: np.ndarr
     """Angles at which position-controlled joints press the pads toward each other in balance, and the force."""
     chain, pads_m = body.chain, body.chain.posed_m(poses, angles)[:, body.pads]
     axes = unit((shares[:, 1:, None] * pads_m[:, 1:]).sum(1) - pads_m[:, 0])
-    levers_m = body.torques(poses, angles, axes[:, None] * np.r_[1, [-1] * (len(body.pads) - 1)][:, None])
+    levers_m = body.torques(poses, angles, -body.sides[:, None] * axes[:, None])
     units = np.ones(len(chain.lower))
     units[chain.drivers[chain.slides]] = _SLIDE_PER_BEND_M
     levers_m *= units * (chain.lower < chain.upper)
@@ -82,18 +82,19 @@ def squeezed(body: Body, poses: np.ndarray, angles: np.ndarray, shares: np.ndarr
 
 
 def unfitted(body: Body, table: PinchTable, seats: Seats, reach: Reach) -> Attempts:
-    styles = np.zeros(len(seats.approaches), int)
-    poses, angles, openings = _seated(table, seats, styles)
+    poses, angles, openings = _seated(table, seats)
     ways_m = APPROACH_M * reach.nearest(seats.approaches)
-    return Attempts(poses, ways_m, angles + openings, angles, *squeezed(body, poses, angles, table.shares[styles]))
+    return Attempts(
+        poses, ways_m, angles + openings, angles, *squeezed(body, poses, angles, table.shares[seats.styles])
+    )
 
 
-def fitted(body: Body, table: PinchTable, site: Site, seats: Seats, styles: np.ndarray, reach: Reach) -> Attempts:
+def fitted(body: Body, table: PinchTable, site: Site, seats: Seats, reach: Reach) -> Attempts:
     chain, pads, pinches = table.chain, body.pads, seats.pinches
-    poses, angles, openings = _seated(table, seats, styles)
+    poses, angles, openings = _seated(table, seats)
     ways_m, anchors_m = APPROACH_M * reach.nearest(seats.approaches, 0.999), chain.posed_m(poses, angles)
     along_m = ((anchors_m[:, pads] - pinches.centres_m[:, None]) * pinches.axes[:, None]).sum(-1)
-    wanted_m = (pinches.widths_m[:, None] / 2 + chain.radii_m[pads]) * np.r_[-1, np.ones(len(pads) - 1)]
+    wanted_m = (pinches.widths_m[:, None] / 2 + chain.radii_m[pads]) * body.sides
     anchors_m[:, pads] += (wanted_m - along_m)[..., None] * pinches.axes[:, None]
     goals = Goals.of(
         chain,
@@ -111,4 +112,4 @@ def fitted(body: Body, table: PinchTable, site: Site, seats: Seats, styles: np.n
     goals.anchor_weights[:, body.palm] = _PALM_ANCHOR
     poses, angles = solve(chain, poses, angles, goals, _STEPS, site.solid, site.obstacles)
     opened = _opened(body, site, poses, angles, openings, ways_m)
-    return Attempts(poses, ways_m, opened, angles, *squeezed(body, poses, angles, table.shares[styles]))
+    return Attempts(poses, ways_m, opened, angles, *squeezed(body, poses, angles, table.shares[seats.styles]))

@@ -30,9 +30,11 @@ class Style:
     """How far the slab reaches into the hand, in lengths of a finger."""
 
 
-STYLES = (Style(0.5, 0.7, 30, 0.4), Style(0.5, 0.9, 10, 0.65), Style(0.9, 0.85, 20, 0.5))
+# Three pads flat on the sides; the same with a fourth; and two claws, for what lies low on the table.
+STYLES = (Style(0.5, 0.75, 20, 0.55), Style(0.9, 0.85, 20, 0.5), Style(0.5, 0.6, 50, 0.2), Style(1, 0.7, 45, 0.25))
 OPENING_M = 0.035
 """On each side, if the hand can."""
+_OPENING_RISE_M = 0.006  # The pads open along arcs, which must stay above the table.
 _WIDTHS = np.linspace(0.04, 1.32, 17)  # In lengths of a finger.
 _FIRST_WIDTH = 5
 _STARTS, _FINALISTS = 48, 6
@@ -74,7 +76,7 @@ class _Search:
     def __init__(self, body: Body, style: Style) -> None:
         self.body, self.style, layout, chain = body, style, body.layout, body.chain
         self.rest = layout.bent(0.3).clip(chain.lower, chain.upper)
-        self.radii_m, self.sides = chain.radii_m[body.pads], np.r_[-1, np.ones(len(body.pads) - 1)]
+        self.radii_m, self.sides = chain.radii_m[body.pads], body.sides
         self.height_m = self.radii_m.max() + 0.002
         straight_m = in_base_m(chain, layout.bent(0)[None])[0, body.pads]
         spacing_m = max(style.spacing * np.linalg.norm(straight_m[1] - straight_m[2]), 2.2 * self.radii_m[1])
@@ -132,6 +134,7 @@ class _Search:
         goals = Goals.of(chain, angles, 1, _CLEARANCE_WEIGHT, stiffness=stiffness, anchors_m=anchors_m)
         for spheres, weight, share in ((body.pads, 1 / CM**2, 1), (body.pads + 1, _TILT_WEIGHT, 0.7)):
             goals.anchors_m[:, spheres, 0] += share * OPENING_M * self.sides
+            goals.anchors_m[:, spheres, 2] += _OPENING_RISE_M
             goals.anchor_weights[:, spheres] = weight
         goals.anchor_weights[:, body.palm] = 1000 / CM**2
         return solve(chain, poses, angles, goals, steps=15)[1]

@@ -14,13 +14,16 @@ from hand_grasp_gen.robot.reach import Reach
 from hand_grasp_gen.scene.pinches import Pinches
 from hand_grasp_gen.scene.scene import Site
 
+# Each grasp is tried with these of the hand's styles, each on a seat of its own.
+_STYLES, _LOW_STYLES = (1, 0, 3, 0, 1), (2, 3, 2, 0, 3)
+VARIANTS = len(_STYLES)
 _SHORTLIST = 8
 _ROLLS = np.array([0, -0.25, 0.25, -0.55, 0.55, -1, 1])  # As shares of the widest.
 _MAX_ROLL = np.radians(85)
-_PROBE_COUNT, _PROBE_OPENING = 14, 0.4
+_PROBE_COUNT, _PROBE_OPENING = 12, 0.4
 # What it costs to leave the human's grip: for each centimetre, and each radian of its line and of its approach.
 _SHIFT_COST, _TURN_COST, _ROLL_COST = 0.6, 3.0, 0.6
-_LEVEL_COST = 1.0
+_LEVEL_COST, _LOW_TILT_COST, _LOW_M = 1.0, 4.0, 0.02
 _REPEAT_COSTS = 1.5, 1.0  # Of a hold, and of an approach, that is like an earlier variant's.
 
 
@@ -29,6 +32,7 @@ class Seats:
     pinches: Pinches
     approaches: np.ndarray
     """Unit vectors across the pinches' axes."""
+    styles: np.ndarray
 
 
 def approaches_of(joints_m: np.ndarray) -> np.ndarray:
@@ -48,7 +52,10 @@ class Probes:
         centres_m = body.chain.posed_m(table.poses[0], table.angles[0] + _PROBE_OPENING * table.openings[0])
         radii_m, middling_m = body.chain.radii_m, centres_m[len(centres_m) // 2]
         others = spread_out(middling_m, _PROBE_COUNT, (radii_m > 0) & (middling_m[:, 2] > 2 * CM))
-        there, early = [*body.pads, *others], [*body.pads[:2], *others[:3]]
+        # The top of a tall object meets what lies over the pinch.
+        over_m = np.hypot(middling_m[:, 0], middling_m[:, 1]) - radii_m + 0.3 * middling_m[:, 2]
+        roof = np.argsort(np.where(body.fingers == len(body.pads), over_m, 1))[:3]
+        there, early = [*body.pads, *roof, *others], [*body.pads[:2], *others[:3]]
         centres_m = np.concatenate([centres_m[:, there], centres_m[:, early] + 0.7 * APPROACH_M * UP], axis=1)
         return cls(centres_m, radii_m[there + early])
 
@@ -82,10 +89,11 @@ def _shortlists(holds: Holds, grips: Pinches, reach: Reach) -> tuple[Pinches, np
 
 
 def seats_near(
-    joints_m: np.ndarray, count: int, site: Site, holds: Holds, table: PinchTable, probes: Probes, reach: Reach
+    joints_m: np.ndarray, site: Site, holds: Holds, table: PinchTable, probes: Probes, reach: Reach
 ) -> Seats:
-    """`count` unlike seats for each human hand, side by side. All is in the support's frame."""
+    """`VARIANTS` unlike seats for each human hand, side by side. All is in the support's frame."""
     pinches, costs = _shortlists(holds, grips_of(joints_m), reach)
+    pinches.centres_m[..., 2] = pinches.centres_m[..., 2].clip(probes.radii_m[:3].max())
     approaches, columns = _rolled(pinches.axes, reach), table.column(pinches.widths_m)
     turns = pinch_axes(pinches.axes[:, :, None], approaches).swapaxes(-1, -2)
     # (hand, pinch, roll, probe)
@@ -94,19 +102,22 @@ def seats_near(
         (probes.radii_m - room_m).clip(0, 3 * CM).sum(-1)
         for room_m in (centres_m[..., 2], site.solid.distances_m(centres_m), site.obstacles.distances_m(centres_m))
     )
-    costs = costs[..., None] + sunk_m / CM + _LEVEL_COST * (1 + approaches[..., 2])
+    # Near the table, all pads must come down equally far.
+    tilts = np.hypot(approaches[..., 0], approaches[..., 1]) * (pinches.centres_m[..., 2:] < _LOW_M)
+    costs = costs[..., None] + sunk_m / CM + _LEVEL_COST * (1 + approaches[..., 2]) + _LOW_TILT_COST * tilts
     costs += _ROLL_COST * np.arccos((approaches * approaches_of(joints_m)[:, None, None]).sum(-1).clip(-1, 1))
     if reach.box_m is not None:
         bases_m = (table.poses[0, columns, None, None, :3, 3] @ turns)[..., 0, :] + pinches.centres_m[:, :, None]
         outside_m = np.maximum(reach.outside_m(bases_m), reach.outside_m(bases_m - APPROACH_M * approaches))
         costs += 2 * outside_m / CM + 4 * (outside_m > 0)
     rows, chosen = np.arange(len(joints_m)), []
-    for _ in range(count):
+    for _ in range(VARIANTS):
         pinch, roll = np.divmod(costs.reshape(len(rows), -1).argmin(1), len(_ROLLS))
         chosen.append((pinch, roll))
         costs[rows, pinch] += _REPEAT_COSTS[0]
         costs += _REPEAT_COSTS[1] * ((approaches * approaches[rows, None, None, pinch, roll]).sum(-1) > 0.96)
     pinch, roll = np.array(chosen).transpose(1, 2, 0).reshape(2, -1)
-    own = rows.repeat(count), pinch
+    own = rows.repeat(VARIANTS), pinch
     seated = Pinches(pinches.centres_m[own], pinches.axes[own], pinches.widths_m[own])
-    return Seats(seated, approaches[*own, roll])
+    styles = np.where(seated.centres_m[:, 2] < _LOW_M, *np.tile([_LOW_STYLES, _STYLES], len(rows)))
+    return Seats(seated, approaches[*own, roll], styles)

@@ -100,6 +100,8 @@ def covering_spheres(hull: trimesh.Trimesh, error_m: float, given: np.ndarray | 
     nearly all of its surface is within that of them."""
     centres_m, depths_m = _inner_spheres(hull)
     surface_m, radii_m = trimesh.sample.sample_surface(hull, _SURFACE_POINTS, seed=0)[0], depths_m + 0.6 * error_m
+    if given is not None:  # Nothing stands out around a fingertip, which must get close to the table.
+        radii_m -= 0.6 * error_m * (np.linalg.norm(centres_m - given[:3], axis=1) < 1.5 * given[3])
     gaps_m = cdist(centres_m, surface_m) - radii_m[:, None]
     bare_m = np.full(len(surface_m), 4 * error_m)
     if given is not None:

@@ -68,5 +68,5 @@ class RobotLessons:
             outcomes = [
                 lift_robot(scene, robot.urdf, Pick.of(picks, r), own) for r, own in zip(rows, physics, strict=True)
             ]
-            lessons.append(lesson(seed, variants.features.values[rows], outcomes) | {"urdf": robot.urdf.name})
+            lessons.append(lesson(seed, variants.features.values[rows], outcomes) | {"urdf": str(robot.urdf)})
         return RowOutcome(lessons)
