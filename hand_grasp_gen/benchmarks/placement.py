@@ -9,7 +9,6 @@ from scipy.spatial import KDTree
 from hand_grasp_gen.benchmarks.context import VGA, Context
 from hand_grasp_gen.benchmarks.tables import Row
 from hand_grasp_gen.datasets.grasps3d import read_grasps3d
-from hand_grasp_gen.datasets.splits import held_out
 from hand_grasp_gen.geometry.camera import Camera, project, relative_depths
 from hand_grasp_gen.geometry.region import Region, transform_points
 from hand_grasp_gen.geometry.skeleton import FINGERTIPS
@@ -40,7 +39,7 @@ def placement(context: Context) -> list[Row]:
         read_grasps3d([context.needed_data("a folder of 3D grasps")], context.exclude),
         np.random.default_rng(0),
     )
-    studio = Studio(grasps.select(held_out(grasps.sequence)))
+    studio = Studio(grasps.select(grasps.split != "train"))
     errors_m: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in rng.integers(len(studio.grasps), size=_SCENES):
         scene, matrix = studio.stage(row, rng, reshape=False), random_camera_matrix(VGA, rng)
@@ -56,15 +55,18 @@ def placement(context: Context) -> list[Row]:
         true_depths = relative_depths(truth_m, region.radius, matrix)[None]
         true_hand = Grasps(project(truth_m, matrix)[None], np.ones(1), true_depths, (region,), scene.side, VGA)
         generated = context.generator.generate(shot.rgb, region, side=scene.side)
+        fitted = context.generator.generate(shot.rgb, region, side=scene.side, camera=matrix, depth=depth_m)
         for name, hands in (("true hand", true_hand), ("generated", generated)):
             methods = {
-                "with depth": hands.joints_3d(matrix, depth_m),
+                "slid to the depth": hands.joints_3d(matrix, depth_m),
                 "without depth": hands.joints_3d(matrix),
                 "each joint from its own pixel": Camera(matrix).rays(hands.keypoints)
                 * _at(depth_m, hands.keypoints)[..., None],
             }
-            on_object = _at(shot.mask, hands.keypoints[:, FINGERTIPS]) > 0
+            if hands is generated and fitted.metric is not None:
+                methods["fitted"] = fitted.metric.joints_m
             for method, joints_m in methods.items():
+                on_object = _at(shot.mask, project(joints_m[:, FINGERTIPS], matrix)) > 0
                 errors_m[method][f"{name}: joint error"].append(np.linalg.norm(joints_m - truth_m, axis=-1).mean())
                 errors_m[method][f"{name}: tip to mesh"] += list(surface.query(joints_m[:, FINGERTIPS][on_object])[0])
     return [

@@ -145,7 +145,3 @@ def validating(ranks: np.ndarray) -> np.ndarray:
     count = len(np.unique(ranks))
     candidates = np.flatnonzero(_may_be_held_out(ranks))
     return np.isin(ranks, candidates[: min(_held_out_count(count, VALIDATION_SHARE), count - 1)])
-
-
-def held_out(groups: Iterable[object]) -> np.ndarray:
-    return validating(np.unique([name_hash(group) for group in groups], return_inverse=True)[1])
