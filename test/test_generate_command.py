@@ -169,8 +169,7 @@ def test_stored_wrist_poses_and_angles_give_the_stored_joints(tmp_path, capsys, 
     rows = np.load(tmp_path / "npz/grasps.npz")
     joints_m = human_hand(side, 0.19).posed_m(rows["wrist_pose"], rows["hand_angles"])[:, :21]
     errors_m = np.linalg.norm(joints_m - rows["joints_camera"], axis=-1).mean(1)
-    assert np.median(errors_m) < 1e-5
-    assert errors_m.max() < 0.003  # The angles are solved for, which is slow to end at a joint's limit.
+    assert errors_m.max() < 1e-5
     assert rows["fit_flaw"][0] == "none"
 
 

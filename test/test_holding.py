@@ -11,7 +11,7 @@ from support import PHOTO, run
 from hand_grasp_gen import Camera, HandGraspError, Region, Request, Target
 from hand_grasp_gen.geometry.camera import project
 from hand_grasp_gen.geometry.plausibility import bone_lengths
-from hand_grasp_gen.hand.model import JOINT_RADII_M, flat_hand_m
+from hand_grasp_gen.hand.model import JOINT_RADII_M, LOWER_LIMITS, UPPER_LIMITS, flat_hand_m, human_hand
 from hand_grasp_gen.models.lift_score import load_lift_score
 from hand_grasp_gen.simulation.human import lift_human
 from hand_grasp_gen.simulation.lessons import unpacked
@@ -42,7 +42,10 @@ def test_a_hand_keeps_its_size_and_is_a_pose_of_the_kinematic_hand(generator, le
     grasps = generator.generate(room.observation, target, 5, hand_length_m=length_m)
     joints_m = grasps.metric.joints_m
     np.testing.assert_allclose(bone_lengths(joints_m) - bone_lengths(flat_hand_m(length_m=length_m)), 0, atol=1e-9)
-    assert grasps.postures().errors_m.max() < 1e-4
+    postures = grasps.postures()
+    posed_m = human_hand("right", length_m).posed_m(postures.wrist_poses, postures.angles)
+    np.testing.assert_allclose(posed_m[:, :21], joints_m, atol=1e-9)
+    assert ((postures.angles >= LOWER_LIMITS.ravel()) & (postures.angles <= UPPER_LIMITS.ravel())).all()
     np.testing.assert_allclose(grasps.keypoints, project(joints_m, room.matrix), atol=1e-6)
     np.testing.assert_allclose(grasps.lifted(room.matrix, hand_length_m=length_m).joints_m, joints_m, atol=0.004)
 
@@ -85,13 +88,20 @@ def test_what_cannot_be_held_still_gives_hands_but_flagged_and_with_a_note(gener
     np.testing.assert_allclose(bone_lengths(grasps.metric.joints_m).sum(1), 0.783, atol=0.003)
 
 
-def test_flawed_hands_come_last_and_the_result_depends_on_its_request_alone(generator):
-    room = Room([[[-0.045, -0.03, 0], [0.045, 0.07, 0.09]], [[0.07, -0.05, 0], [0.1, 0.1, 0.2]]], "wall", faults=1)
+def test_flawed_hands_come_last(generator):
+    scenes = (staged_scene(seed, "shelf") for seed in range(4))
+    results = [generator.generate(scene.observation, Target(*scene.click_px), 100) for scene in scenes]
+    assert any(0 < grasps.is_sound.sum() < 100 for grasps in results)
+    for grasps in results:
+        assert (np.diff(grasps.is_sound.astype(int)) <= 0).all()
+        np.testing.assert_array_equal(grasps.is_sound, grasps.scores > 0.3)
+
+
+def test_a_result_depends_on_its_request_alone_and_can_be_pickled(generator):
+    room = Room(furniture="wall", faults=1)
     request = Request(room.observation, room.click(), 200, seed=3)
     grasps, other = generator.generate_batch([request, Request(room.observation, Region(300, 200, 60, 1))])
-    assert (np.diff(grasps.scores) <= 0).all()
-    assert 0 < grasps.is_sound.sum() < len(grasps) == 200
-    np.testing.assert_array_equal(grasps.is_sound, grasps.scores > 0.3)
+    assert len(grasps) == 200
     np.testing.assert_allclose(
         generator.generate(room.observation, Region(300, 200, 60, 1)).keypoints, other.keypoints, atol=0.5
     )

@@ -136,7 +136,8 @@ def test_pictures_are_made_without_an_object_or_without_hands(generator, depth_m
     seen = Observation(np.full((*shape, 3), 90, np.uint8), camera, None if depth_m is None else np.full(shape, depth_m))
     grasps = generator.generate(seen, target := Target(20, 40), count=2)
     picture = grasps_picture(seen, grasps, target)
-    assert len(np.unique(picture[30:250, 900:1270])) > 50
+    close_up_or_side_view = picture[-250:, :250] if depth_m is None else picture[30:250, 900:1270]
+    assert len(np.unique(close_up_or_side_view)) > 50
     assert grasps_picture(seen, grasps[:0], target).shape[0] < picture.shape[0]
     assert glb_of(seen, grasps).startswith(b"glTF")
 

@@ -1,7 +1,5 @@
 """The human hand in the solver: the pose that is nearest to 21 joints, and the nearest one that holds an object."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hand_grasp_gen.contact.seating import Holds, seat
@@ -10,7 +8,8 @@ from hand_grasp_gen.geometry.chain import Chain
 from hand_grasp_gen.geometry.plausibility import bone_lengths
 from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, GRIP_TIPS, JOINT_COUNT, WRIST, Side
 from hand_grasp_gen.geometry.transforms import wrist_rotations
-from hand_grasp_gen.hand.model import ANGLE_NAMES, CLOSING, PADS_M, human_hand
+from hand_grasp_gen.hand.model import CLOSING, PADS_M, human_hand
+from hand_grasp_gen.hand.postures import Postures
 from hand_grasp_gen.scene.pinches import Pinches, grips_between
 from hand_grasp_gen.scene.scene import Site
 
@@ -58,20 +57,6 @@ def nearest_postures(
     return solve(hand, poses, angles, goals, steps)
 
 
-@dataclass(frozen=True)
-class Postures:
-    """N hands as poses of the kinematic hand."""
-
-    wrist_poses: np.ndarray
-    """(N, 4, 4), in the frame of the joints."""
-    angles: np.ndarray
-    """(N, 20), in the order of `angle_names`."""
-    lengths_m: np.ndarray
-    errors_m: np.ndarray
-    """The mean distance of its joints from the given ones. A fitted grasp is exact."""
-    angle_names: tuple[str, ...] = ANGLE_NAMES
-
-
 def postures_of(joints_m: np.ndarray, side: Side) -> Postures:
     """For any (N, 21, 3) hands in metres, each at its own size."""
     hand, wrists_m = human_hand(side), joints_m[:, :1]
@@ -110,7 +95,10 @@ def fit_hands(
     """
     centres_m = hand.posed_m(poses, angles)
     probes = _PROBES if arm_normal is None else [WRIST] * _ARM_PROBES + _PROBES
-    moves, pinches = seat(site, holds, grips_of(centres_m), centres_m[:, probes], hand.radii_m[probes], loyalties, rng)
+    twists = np.equal(probes, 17) * 1.0 - np.equal(probes, 5)  # A forearm turns little further than palm down.
+    moves, pinches = seat(
+        site, holds, grips_of(centres_m), centres_m[:, probes], hand.radii_m[probes], twists, loyalties, rng
+    )
     anchors_m = centres_m @ moves[:, :3, :3].transpose(0, 2, 1) + moves[:, None, :3, 3]
     # The tips keep their places across the pinch, and go to its ends along it.
     along_m = ((anchors_m[:, GRIP_TIPS] - pinches.centres_m[:, None]) * pinches.axes[:, None]).sum(-1)

@@ -15,6 +15,7 @@ _PINCH_TRIALS, _MAX_PINCHES = 500, 160
 _MIN_FACING = 0.6
 _SHORTLIST = 6
 _ROLLS = np.radians([0.0, -25, 25, -55, 55, -90, 90])
+_EASY_TWIST_M, _TWIST_COST = 0.015, 2 / CM
 _TURN_LEVER_M = 0.07  # How far a turn of one radian moves a typical joint.
 _ALONG_SIGHT_SHARE = 0.35  # A picture says little about distance, so a move along the line of sight counts for less.
 
@@ -53,13 +54,14 @@ def seat(
     grips: Pinches,
     probes_m: np.ndarray,
     probe_radii_m: np.ndarray,
+    twists: np.ndarray,
     loyalties: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, Pinches]:
     """The (B, 4, 4) moves that bring the hands' `grips` onto pinches, and those pinches, pointing the grips' way.
 
     The (B, Q, 3) probes are spheres of the hands that no bending will get out of the way. `loyalties` are the (B,)
-    costs of moving them by a centimetre.
+    costs of moving them by a centimetre. The sum of their heights times the (Q,) `twists` is kept low.
     """
     pinches, sight = holds.pinches, site.centre_m - site.eye_m
     squash = np.eye(3) - (1 - _ALONG_SIGHT_SHARE) * np.outer(sight, sight) / (sight @ sight)
@@ -73,7 +75,10 @@ def seat(
     rows = np.arange(len(grips))[:, None]
     axes = pinches.axes[shortlists] * np.copysign(1, cosines[rows, shortlists])[..., None]
     moves, chosen = np.tile(np.eye(4), (len(grips) + 3, 1, 1)), np.zeros(len(grips), np.int64)
-    hands = (np.ascontiguousarray(a, float) for a in (grips.centres_m, grips.axes, probes_m, probe_radii_m, loyalties))
+    hands = (
+        np.ascontiguousarray(a, float)
+        for a in (grips.centres_m, grips.axes, probes_m, probe_radii_m, twists, loyalties)
+    )
     offers = pinches.centres_m[shortlists], axes, own_costs[rows, shortlists]
     _seat(
         site.solid,
@@ -96,6 +101,7 @@ def _seat(
     grip_axes: np.ndarray,
     probes_m: np.ndarray,
     radii_m: np.ndarray,
+    twists: np.ndarray,
     loyalties: np.ndarray,
     centres_m: np.ndarray,
     axes: np.ndarray,
@@ -116,7 +122,7 @@ def _seat(
             move_pose(moves, identity, aligned, grip, (x / sin, y / sin, z / sin), angle, _less(centre, grip))
             for roll in range(len(_ROLLS)):
                 move_pose(moves, aligned, rolled, centre, axis, _ROLLS[roll], still)
-                cost = costs[hand, offer]
+                cost, twist_m = costs[hand, offer], -_EASY_TWIST_M
                 for probe in range(len(radii_m)):
                     before = row(probes_m[hand], probe)
                     after = mapped(moves, rolled, before, 1.0)
@@ -125,8 +131,10 @@ def _seat(
                     if cost > best:
                         break
                     x, y, z = after
+                    twist_m += twists[probe] * z
                     for room_m in (z, read(solid, x, y, z)[0], read(obstacles, x, y, z)[0]):
                         cost += (radii_m[probe] - room_m) / CM if room_m < radii_m[probe] else 0.0
+                cost += _TWIST_COST * twist_m if twist_m > 0 else 0.0
                 if cost < best:
                     best, chosen[hand] = cost, offer
                     move_pose(moves, rolled, hand, still, axis, 0.0, still)

@@ -14,7 +14,7 @@ from hand_grasp_gen.robot.picks import Picks
 from hand_grasp_gen.scene.observation import checked_depth
 
 if TYPE_CHECKING:
-    from hand_grasp_gen.contact.human import Postures
+    from hand_grasp_gen.hand.postures import Postures
     from hand_grasp_gen.scene.scene import Site
 
 
@@ -43,13 +43,15 @@ class Grasps:
     """The robot's pick for each hand, if there is a robot. Then `scores` and `is_sound` are the picks'."""
 
     @property
+    def flaws(self) -> np.ndarray | None:
+        """(N,): the picks' flaws, or else the fitted hands'. None if they were not fitted to depth."""
+        holder = self.metric if self.robot is None else self.robot
+        return None if holder is None else holder.flaws
+
+    @property
     def is_sound(self) -> np.ndarray:
         """(N,): whether the hand was fitted to depth, which shows no flaw. Only such a pose should move a robot."""
-        if self.robot is not None:
-            return self.robot.flaws == ""
-        if self.metric is None or self.metric.flaws is None:
-            return np.zeros(len(self), bool)
-        return self.metric.flaws == ""
+        return np.zeros(len(self), bool) if self.flaws is None else self.flaws == ""
 
     def noting(self, *notes: str) -> "Grasps":
         return replace(self, notes=(*self.notes, *notes))
@@ -94,4 +96,4 @@ class Grasps:
 
         if self.metric is None:
             raise InputError("joint angles need hands in metres; give generate a camera")
-        return postures_of(self.metric.joints_m, self.side)
+        return self.metric.postures or postures_of(self.metric.joints_m, self.side)

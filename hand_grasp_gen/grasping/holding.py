@@ -17,6 +17,7 @@ from hand_grasp_gen.grasping.grasps import Grasps
 from hand_grasp_gen.grasping.placing import MetricHands, as_seen, distance_factors
 from hand_grasp_gen.grasping.request import Request
 from hand_grasp_gen.hand.model import human_hand
+from hand_grasp_gen.hand.postures import Postures
 from hand_grasp_gen.models.lift_score import load_lift_score
 from hand_grasp_gen.scene.scene import Site
 
@@ -39,7 +40,9 @@ class Fits:
     """Several fits of each of N hands, side by side: row `n * variants + v`."""
 
     joints_m: np.ndarray
-    """In the camera's frame."""
+    """In the camera's frame, as are the wrists' poses."""
+    poses: np.ndarray
+    angles: np.ndarray
     features: LiftFeatures
     moves_m: np.ndarray
     """The mean distance of the joints from where the model put them."""
@@ -81,18 +84,19 @@ def fits_of(joints_m: np.ndarray, request: Request, finding: Finding, holds: Hol
     )
     features = lift_features(hand, request.side, site, poses, angles)
     moves_m = np.linalg.norm(features.joints_m - sampled_m[:, :JOINT_COUNT], axis=-1).mean(1)
-    return Fits(transform_points(site.camera_from_support, features.joints_m), features, moves_m)
+    joints_m = transform_points(site.camera_from_support, features.joints_m)
+    return Fits(joints_m, site.camera_from_support @ poses, angles, features, moves_m)
 
 
-def _best_fits(fits: Fits, count: int, request: Request) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Joints, chances and flaws."""
+def _best_fits(fits: Fits, count: int, request: Request) -> tuple[np.ndarray, ...]:
+    """Poses, angles, chances and flaws."""
     logits, collides = load_lift_score().logits(fits.features.values), fits.features.sunk_m > _MAX_SUNK_M
     move_cost = _FREE_MOVE_COST if request.target.radius is None else _REGION_MOVE_COST
     merits = (logits - 5 * collides - move_cost * fits.moves_m / CM).reshape(count, -1)
     rows = merits.argmax(1) + merits.shape[1] * np.arange(count)
     chances = (1 + np.tanh(logits[rows] / 2)) / 2
     flaws = np.select([collides[rows], chances <= FLAWED_SCORE], ["collides", "unlikely"], "")
-    return fits.joints_m[rows], np.where(collides[rows], FLAWED_SCORE * chances, chances), flaws
+    return fits.poses[rows], fits.angles[rows], np.where(collides[rows], FLAWED_SCORE * chances, chances), flaws
 
 
 def held(grasps: Grasps, request: Request) -> Grasps:
@@ -101,19 +105,20 @@ def held(grasps: Grasps, request: Request) -> Grasps:
     assert grasps.metric is not None
     assert camera is not None
     rng, site, flaw = np.random.default_rng(request.seed), finding.site, finding.flaw
-    joints_m, count = grasps.metric.joints_m, len(grasps)
+    joints_m, count, hand = grasps.metric.joints_m, len(grasps), human_hand(request.side, request.hand_length_m)
     if site is not None and not flaw and (holds := holds_of(site, request, rng)):
         chunks = np.split(joints_m, range(_CHUNK, count, _CHUNK))
         parts = [_best_fits(fits_of(own, request, finding, holds, rng), len(own), request) for own in chunks]
-        joints_m, scores, flaws = map(np.concatenate, zip(*parts, strict=True))
+        poses, angles, scores, flaws = map(np.concatenate, zip(*parts, strict=True))
     else:
         flaw = flaw or "too_large"
         scores, flaws = _UNFITTED_SHARE * grasps.scores, np.full(count, flaw)
         grasps = replace(grasps.noting(NOTES[flaw]), scores=scores, metric=replace(grasps.metric, flaws=flaws))
         if flaw == "no_depth":
             return grasps
-        hand = human_hand(request.side, request.hand_length_m)
-        joints_m = hand.posed_m(*_placed(hand, joints_m, request.side, finding.surface_m))[:, :JOINT_COUNT]
+        poses, angles = _placed(hand, joints_m, request.side, finding.surface_m)
+    joints_m = hand.posed_m(poses, angles)[:, :JOINT_COUNT]
+    postures = Postures(poses, angles, np.full(count, request.hand_length_m), np.zeros(count))
     keypoints, depths = as_seen(joints_m, grasps.regions, camera)
-    metric = MetricHands(joints_m, np.full(count, "depth"), finding.through_table(joints_m), flaws)
+    metric = MetricHands(joints_m, np.full(count, "depth"), finding.through_table(joints_m), flaws, postures)
     return replace(grasps, keypoints=keypoints, relative_depths=depths, scores=scores, metric=metric, site=site)

@@ -9,6 +9,7 @@ from hand_grasp_gen.geometry.camera import Camera
 from hand_grasp_gen.geometry.plausibility import bone_lengths
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, FINGERTIPS, WRIST
+from hand_grasp_gen.hand.postures import Postures
 
 DistanceSource = Literal["hand_size", "depth"]
 Flaw = Literal["", "no_depth", "no_support", "no_object", "too_large", "collides", "unlikely", "out_of_reach"]
@@ -38,9 +39,11 @@ class MetricHands:
     """(N,): whether a joint lies more than 1 cm under the object's support. Always False without depth."""
     flaws: np.ndarray | None = None
     """(N,): each hand's `Flaw`, which is empty if it is sound. None unless the hands were fitted to depth."""
+    postures: Postures | None = None
+    """Of hands that were made as poses of the kinematic hand."""
 
     def __getitem__(self, rows: np.ndarray | slice) -> "MetricHands":
-        return MetricHands(**{name: None if array is None else array[rows] for name, array in vars(self).items()})
+        return MetricHands(*(None if part is None else part[rows] for part in vars(self).values()))  # type: ignore[arg-type]
 
 
 def _unit_radii(regions: tuple[Region, ...], camera: Camera) -> np.ndarray:

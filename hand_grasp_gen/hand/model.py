@@ -9,10 +9,8 @@ from functools import lru_cache
 import numpy as np
 
 from hand_grasp_gen.geometry.chain import Chain
-from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, FINGER_NAMES, JOINT_COUNT, Side
+from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, JOINT_COUNT, Side
 from hand_grasp_gen.geometry.vectors import cross, unit
-
-ANGLE_NAMES = tuple(f"{finger}_{part}" for finger in FINGER_NAMES for part in ("spread", "flex1", "flex2", "flex3"))
 
 _BASES_MM = np.array([[10, 24, 28], [0, 23, 87], [0, 0, 94], [3, -22, 83], [8, -40, 70]])
 _DIRECTIONS = np.array([[0.3, 0.7, 0.65], [0, 0.08, 1], [0, 0, 1], [0, -0.08, 1], [0, -0.2, 1]])

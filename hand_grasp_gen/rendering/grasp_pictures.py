@@ -1,4 +1,4 @@
-"""Pictures of a result, for a person to judge it by. Hands in metres are solid; others are skeletons."""
+"""Pictures of a result, for a person to judge it by. With depth, hands are solid; without, skeletons."""
 
 import cv2
 import numpy as np
@@ -28,8 +28,12 @@ _VIEWS_DEG = {"from the left": -70, "from the right": 70}
 _CLOSE_UP_SPAN = 1.7  # In sizes of the hand.
 
 
+def _is_solid(seen: Observation, grasps: Grasps) -> bool:
+    return grasps.metric is not None and seen.depth_m is not None
+
+
 def _draw_solid_hand(canvas: np.ndarray, grasps: Grasps, rank: int, camera: Camera, depth_m: np.ndarray | None) -> None:
-    # Only hands in metres need the compiled rasteriser, and Numba takes a while to import.
+    # Only solid hands need the compiled rasteriser, and Numba takes a while to import.
     from hand_grasp_gen.rendering.diorama import hand_of
     from hand_grasp_gen.rendering.solid import draw_solid
 
@@ -39,7 +43,7 @@ def _draw_solid_hand(canvas: np.ndarray, grasps: Grasps, rank: int, camera: Came
 def draw_overlay(seen: Observation, grasps: Grasps, target: Target | None = None) -> np.ndarray:
     """A copy of the image with the target and the best hand on it. Skeletons come with the next few, as thin lines."""
     canvas = np.array(seen.rgb)
-    if grasps.metric is not None and seen.camera is not None:
+    if _is_solid(seen, grasps) and seen.camera is not None:
         if len(grasps):
             _draw_solid_hand(canvas, grasps, 0, seen.camera, seen.depth_m)
         if target is not None:
@@ -62,8 +66,7 @@ def chance_text(score: float) -> str:
 
 
 def _caption(grasps: Grasps, rank: int) -> str:
-    flaws = None if grasps.metric is None else grasps.metric.flaws
-    if flaws is None:
+    if (flaws := grasps.flaws) is None:
         return f"{rank + 1}: {grasps.scores[rank]:.2f}"
     return f"{rank + 1}: lifts {chance_text(grasps.scores[rank])} {flaws[rank].replace('_', ' ')}".rstrip()
 
@@ -135,7 +138,6 @@ def _skeleton_picture(seen: Observation, grasps: Grasps, target: Target | None) 
 def grasps_picture(seen: Observation, grasps: Grasps, target: Target | None = None) -> np.ndarray:
     """RGB: the best hand on the whole image, above close-ups of the first few with their scores.
 
-    A hand in metres is also shown from two sides, in the frame's points.
+    With depth it is also shown from two sides, in the frame's points.
     """
-    is_metric = grasps.metric is not None and seen.camera is not None
-    return (_solid_picture if is_metric else _skeleton_picture)(seen, grasps, target)
+    return (_solid_picture if _is_solid(seen, grasps) else _skeleton_picture)(seen, grasps, target)
