@@ -8,14 +8,14 @@ from setuptools import find_packages, setup
 
 NAME = "hand_grasp_gen"
 EXTRAS = {
-    "render": [],  # Released commands name it. All that it held is always installed.
+    "render": [],  # Released commands name these two. All that they were needed for is always installed.
+    "retarget": [],
     "simulate": ["mujoco>=4.2"],
     "bags": ["rosbags>=0.11"],
     # The releases of dex-retargeting below 0.5 are for NumPy 1, and pip picks by the NumPy that it must keep.
     # It imports six without declaring it.
-    "retarget": ["dex-retargeting>=0.4.6; python_version < '3.13'", "six"],
+    "benchmark": ["torchmetrics>=1.3", "dex-retargeting>=0.4.6; python_version < '3.13'", "six"],
     "inception": ["torch-fidelity>=0.3"],
-    "benchmark": ["torchmetrics>=1.3"],
 }
 DEVELOPMENT = [
     "hypothesis",

@@ -9,7 +9,6 @@ _EXTRA_OF_MODULE = {
     "mujoco": "simulate",
     "torchmetrics": "benchmark",
     "rosbags": "bags",
-    "dex_retargeting": "retarget",
     "torch_fidelity": "inception",
 }
 

@@ -20,6 +20,7 @@ _SUITES = _DEFAULT_SUITES | {
     "soak": "node:soak",
     "quality": "sampling:quality",
     "placement": "placement:placement",
+    "picks": "picks:picks",
     "gpu": "gpu:all_checks",
     "gpu-sampling": "gpu:sampling_checks",
 }
@@ -31,7 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_model(parser)
     parser.add_argument(
-        "--data", type=Path, metavar="DIR", help="a data set for quality or gpu, or 3D grasps for placement"
+        "--data",
+        type=Path,
+        metavar="DIR",
+        help="a data set for quality or gpu, 3D grasps for placement, or a hand for picks",
     )
     options.add_exclude(parser)
     parser.add_argument(

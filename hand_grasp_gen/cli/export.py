@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hand_grasp_gen.cli import options
+from hand_grasp_gen.cli import options, robot_options
 from hand_grasp_gen.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,15 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
     formats["rosbag2"].add_argument("--storage", choices=["mcap", "sqlite3"], default="mcap", help="default mcap")
     robot = formats["robot"]
-    robot.add_argument("--urdf", type=Path, required=True, metavar="FILE")
+    robot_options.add_robot(robot, required=True)
+    robot_options.add_reach(robot)
     robot.add_argument(
-        "--retargeting", type=Path, required=True, metavar="FILE", help="dex-retargeting's, of type position"
-    )
-    robot.add_argument(
-        "--joint-order", nargs="+", metavar="JOINT", help="the order in which the driver takes the angles"
-    )
-    robot.add_argument(
-        "--side", choices=["right", "left"], help="the robot's; by default from the files' names, else right"
+        "--side", choices=["right", "left"], help="the robot's; by default from the files' names, else its build"
     )
     onnx = subparsers.add_parser("onnx", help="a model's whole sampler as one ONNX file")
     onnx.add_argument("--model", metavar="DIR", help="a model folder; by default the shipped model")
@@ -59,10 +54,11 @@ def _exporter(arguments: argparse.Namespace) -> Callable[[Iterable["Picture"], P
 
         return partial(export_bag, name=arguments.out.resolve().name, storage=arguments.storage)
     if arguments.format == "robot":
-        from hand_grasp_gen.robot.hand import RobotHand
+        from hand_grasp_gen.datasets.exporters.robot import export_robot
 
-        robot = RobotHand(arguments.urdf, arguments.retargeting, arguments.joint_order, arguments.side)
-        return partial(arrays.export_robot, robot=robot)
+        robot, reach = robot_options.robot_of(arguments), robot_options.reach_of(arguments)
+        assert robot is not None
+        return partial(export_robot, robot=robot, reach=reach, best=arguments.best)
     plain = {"coco": labels.export_coco, "yolo": labels.export_yolo, "openpose": labels.export_openpose}
     return plain.get(arguments.format, arrays.export_npz)
 
@@ -70,6 +66,7 @@ def _exporter(arguments: argparse.Namespace) -> Callable[[Iterable["Picture"], P
 def _selected(arguments: argparse.Namespace, skips: "Skips", counts: list[int]) -> Iterator["Picture"]:
     from hand_grasp_gen.datasets.dataset import read_pictures
 
+    best = None if arguments.format == "robot" else arguments.best  # A robot ranks the grasps anew.
     for picture in read_pictures(arguments.source, skips):
         ranks: Counter[object] = Counter()
         hands = []
@@ -77,7 +74,7 @@ def _selected(arguments: argparse.Namespace, skips: "Skips", counts: list[int]) 
             ranks[hand.target] += 1
             if flaw := hand.flaw(needs_every_joint=False):
                 skips.add(flaw, picture.file_name)
-            elif ranks[hand.target] <= (arguments.best or len(picture.hands)):
+            elif ranks[hand.target] <= (best or len(picture.hands)):
                 hands.append(hand)
         if hands:
             counts[0] += len(hands)

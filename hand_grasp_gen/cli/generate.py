@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hand_grasp_gen.cli import options
+from hand_grasp_gen.cli import options, robot_options
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, HAND_LENGTH_RANGE_M
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from hand_grasp_gen.messages.observations import SensorSettings
 
 GRASPS_FILE, PICTURE_FILE, SOLID_FILE = "grasps.json", "grasps.png", "grasps.glb"
+DEPTH_STEM, MASK_FILE = "grasps_depth", "grasps_mask.png"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--degrees", type=float, help="the arm's direction for a point, box or mask; else eight are tried"
     )
-    parser.add_argument("--side", type=str.lower, choices=["right", "left"], default="right", help="default right")
+    parser.add_argument("--side", type=str.lower, choices=["right", "left"], help="default: the robot's, else right")
     parser.add_argument(
         "--count", type=options.between(1, 100_000), default=16, metavar="N", help="grasps (default 16)"
     )
@@ -79,6 +80,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_model(parser)
     options.add_out(parser, resumable=True)
+    robot_options.add_robot(parser)
+    robot_options.add_reach(parser)
     bag = parser.add_argument_group("bags; a topic is needed only if several fit")
     for role in ("image", "depth", "camera-info", "target-region"):
         bag.add_argument(
@@ -123,16 +126,24 @@ def _sensor_settings(arguments: argparse.Namespace) -> "SensorSettings":
 
 
 def _request_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    hand_length_m = arguments.hand_length or ADULT_LENGTH_M
-    return {"min_score": arguments.min_score, "fit": not arguments.no_fit, "hand_length_m": hand_length_m}
+    if robot := robot_options.robot_of(arguments):
+        robot.prepare()
+    return {
+        "side": robot.side if robot else arguments.side or "right",
+        "min_score": arguments.min_score,
+        "fit": not arguments.no_fit,
+        "hand_length_m": arguments.hand_length or ADULT_LENGTH_M,
+        "robot": robot,
+        "reach": robot_options.reach_of(arguments),
+    }
 
 
 def _verdict(grasps: "Grasps") -> str:
     from hand_grasp_gen.rendering.grasp_pictures import chance_text
 
-    if grasps.metric is None or grasps.metric.flaws is None:
+    if grasps.flaws is None:
         return f"the best scores {grasps.scores[0]:.2f}"
-    flaw = grasps.metric.flaws[0]
+    flaw = grasps.flaws[0]
     return (
         f"the best lifts the object with a chance of {chance_text(grasps.scores[0])}, and has "
         f"{f'the flaw {flaw}' if flaw else 'no flaw'}; {grasps.is_sound.sum()} are sound"
@@ -164,7 +175,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _run_on_photo(arguments: argparse.Namespace, target: "Target", camera: "Camera | None") -> None:
     from hand_grasp_gen.datasets.coco import coco_document
+    from hand_grasp_gen.datasets.pick_records import Question
     from hand_grasp_gen.datasets.records import Picture, hands_of, observation_fields
+    from hand_grasp_gen.datasets.writer import store_exact_depth
     from hand_grasp_gen.files import all_or_none, refuse_existing, write_bytes, write_json
     from hand_grasp_gen.grasping.request import Request
     from hand_grasp_gen.images.photos import write_image
@@ -172,15 +185,21 @@ def _run_on_photo(arguments: argparse.Namespace, target: "Target", camera: "Came
     from hand_grasp_gen.rendering.grasp_pictures import grasps_picture
 
     json_path, picture_path, solid_path = paths = [arguments.out / n for n in (GRASPS_FILE, PICTURE_FILE, SOLID_FILE)]
+    paths += [arguments.out / name for name in (f"{DEPTH_STEM}.png", f"{DEPTH_STEM}.npy", MASK_FILE)]
     refuse_existing(*paths)
     seen = read_observation(arguments.source, camera, _sensor_settings(arguments), arguments.depth)
-    request = Request(seen, target, arguments.count, arguments.seed, arguments.side, **_request_options(arguments))
+    request = Request(seen, target, arguments.count, arguments.seed, **_request_options(arguments))
     generator = options.load_generator(arguments)
     grasps = generator.generate_batch([request])[0]
-    hands = hands_of(grasps, seed=arguments.seed, model=generator.model_id)
+    hands = hands_of(grasps, seed=arguments.seed, model=generator.model_id, question=Question.of(request))
     picture = Picture(file_name=str(arguments.source.resolve()), hands=hands, **observation_fields(seen, grasps.notes))
     has_scene = seen.depth_m is not None and grasps.metric is not None and len(grasps) > 0
     with all_or_none(*paths):
+        if request.is_fitted and seen.depth_m is not None:  # For `export robot`.
+            picture.depth = store_exact_depth(arguments.out, DEPTH_STEM, seen.depth_m)
+        if (mask := request.fitted_mask) is not None:
+            picture.mask = MASK_FILE
+            write_image(arguments.out / MASK_FILE, mask)
         write_json(json_path, coco_document([picture]))
         write_image(picture_path, grasps_picture(seen, grasps, target))
         if has_scene:
@@ -230,15 +249,16 @@ def _run_in_bulk(arguments: argparse.Namespace, target: "Target | None", camera:
     # A job counts its progress in images, so it can only resume on the same list of them.
     listing = [(capture.name, capture.targets) for capture in captures] if isinstance(captures, list) else by_image
     elsewhere = [source / name for name in by_image or () if name.startswith(("/", ".."))]
+    settings = BulkSettings(arguments.count, arguments.seed, **_request_options(arguments))
     generator = options.load_generator(arguments, threads=1)
     writer = options.open_writer(
         arguments,
         model=generator.model_id,
+        side=settings.side,
         images_elsewhere=elsewhere,
         checksum_of_images_and_regions=name_hash(listing),
     )
     if not writer.progress.units:
         writer.skips.merge(left_out)
-    settings = BulkSettings(arguments.count, arguments.seed, arguments.side, **_request_options(arguments))
     generate_in_bulk(generator, captures, settings, writer)
     options.print_summary(writer)

@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from hand_grasp_gen.cli import options
+from hand_grasp_gen.cli import options, robot_options
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.simulation.kinds import MAX_SCENES, SCENE_KINDS
 
@@ -45,6 +45,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SCENE[:RANK]",
         help="film these trials; both count from 0. With --resume, also those of a finished run",
     )
+    parser.add_argument(
+        "--from-the-side", action="store_true", help="tall targets only, approached within 30 degrees of a level line"
+    )
+    robot_options.add_robot(parser)
     options.add_model(parser)
     options.add_seed(parser)
     options.add_workers(parser)
@@ -65,6 +69,10 @@ def run(arguments: argparse.Namespace) -> None:
             raise InputError(
                 f"cannot film {scene}:{rank}; the run's trials are 0:0 to {arguments.count - 1}:{best - 1}"
             )
+    if (robot := robot_options.robot_of(arguments)) is not None:
+        if arguments.baseline or arguments.joint_order:
+            raise InputError("--baseline and --joint-order do not go with a simulated robot")
+        robot.prepare()
     meshes = mesh_files(arguments.meshes) if arguments.meshes else []
     for path in meshes:  # A bad one should stop the job now, and not when a scene first draws it.
         load_object(path, arguments.mesh_scale)
@@ -80,6 +88,8 @@ def run(arguments: argparse.Namespace) -> None:
         best,
         arguments.nominal,
         arguments.seed,
+        robot,
+        arguments.from_the_side,
     )
     run_job(writer, simulation, range(arguments.count), arguments.workers)
     print(summary(read_trials(out)), f"\n{writer.progress.rows} trials in {writer.path}", sep="\n")

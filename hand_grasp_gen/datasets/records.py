@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from hand_grasp_gen.datasets.pick_records import Pose, Question, StoredPick, stored_picks
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.camera import Camera, camera_matrix_of, relative_depths
 from hand_grasp_gen.geometry.plausibility import check_joint_order, check_metric_hands
@@ -58,7 +59,6 @@ Id = Annotated[int | str | None, BeforeValidator(_whole_id)]
 _PER_JOINT = Field(min_length=JOINT_COUNT, max_length=JOINT_COUNT)
 _ANGLE_COUNT = JOINT_COUNT - 1
 _Angles = Annotated[list[float], Field(min_length=_ANGLE_COUNT, max_length=_ANGLE_COUNT)]
-_Pose = Annotated[list[tuple[float, float, float, float]], Field(min_length=4, max_length=4)]
 _Joints = Annotated[list[tuple[float, float, float]], _PER_JOINT]
 
 
@@ -115,9 +115,11 @@ class Hand(_Record):
     )
     through_table: Annotated[bool | None, _Metric("through_table", False)] = None
     fit_flaw: Annotated[Flaw | Literal["none"] | None, _Metric("flaws", "not_fitted", empty="none")] = None
-    wrist_pose: Annotated[_Pose | None, _Posture("wrist_poses", _nans(4, 4))] = None
+    wrist_pose: Annotated[Pose | None, _Posture("wrist_poses", _nans(4, 4))] = None
     hand_angles: Annotated[_Angles | None, _Posture("angles", _nans(_ANGLE_COUNT))] = None
     hand_length_m: Annotated[float | None, _Posture("lengths_m", _nans())] = None
+    question: Question | None = None
+    pick: StoredPick | None = None
 
     def metric_row(self) -> dict[str, np.ndarray]:
         """The metric fields under their stored names, as one row of exported arrays."""
@@ -276,5 +278,7 @@ def hands_of(grasps: Grasps, **shared_fields: Any) -> list[Hand]:
             holder = postures if isinstance(mark, _Posture) else metric
             if holder is not None and (values := getattr(holder, mark.array)) is not None:
                 columns[name] = mark.stored(values)
+    if grasps.robot is not None:
+        columns["pick"] = stored_picks(grasps.robot)
     rows = zip(*columns.values(), strict=True)
     return [Hand(side=grasps.side, **shared_fields, **dict(zip(columns, row, strict=True))) for row in rows]

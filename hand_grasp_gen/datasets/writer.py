@@ -4,6 +4,7 @@ A job is a sequence of units. Each annotation file records how many units it and
 and data are always saved together.
 """
 
+import io
 import itertools
 import json
 from dataclasses import dataclass, field
@@ -42,6 +43,17 @@ class Outcome:
 class DatasetProgress(Progress):
     images: int = 0
     hands: int = 0
+
+
+def store_exact_depth(folder: Path, stem: str, depth_m: np.ndarray) -> str:
+    """A 16-bit PNG if the depth is in whole millimetres, and else a `.npy`, so that a later fit sees the same."""
+    depth_mm = 1000 * np.nan_to_num(depth_m, posinf=0, neginf=0)
+    if np.allclose(depth_mm, depth_mm.round(), rtol=1e-6, atol=0):
+        write_depth(folder / f"{stem}.png", depth_m)
+        return f"{stem}.png"
+    np.save(content := io.BytesIO(), depth_m.astype(np.float32))
+    write_bytes(folder / f"{stem}.npy", content.getvalue(), sync=False)
+    return f"{stem}.npy"
 
 
 def store_images(

@@ -67,7 +67,7 @@ def variants_of(joints_camera_m: np.ndarray, site: Site, holds: Holds, robot: Ro
 def as_picks(attempts: Attempts, flaws: np.ndarray, robot: RobotHand, camera_from_frame: np.ndarray) -> Picks:
     postures = map(robot.named_angles, (attempts.opened, attempts.angles, attempts.closed))
     poses, approaches_m = camera_from_frame @ attempts.poses, attempts.approaches_m @ camera_from_frame[:3, :3].T
-    return Picks(tuple(robot.joint_names), poses, approaches_m, *postures, flaws)  # type: ignore[call-arg]
+    return Picks(robot, poses, approaches_m, *postures, flaws)  # type: ignore[call-arg]
 
 
 def _best(variants: Variants, site: Site, robot: RobotHand) -> tuple[Picks, np.ndarray]:

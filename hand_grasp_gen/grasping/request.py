@@ -78,3 +78,8 @@ class Request:
         self.is_fitted: bool = bool(fit) and rgb.depth_m is not None
         self.target: Target = as_target(region)
         self.regions: list[Region] = self.target.regions(rgb.size_px, rgb.camera, rgb.depth_m, self.hand_length_m)
+
+    @property
+    def fitted_mask(self) -> np.ndarray | None:
+        """The target's mask as a picture, if the hands are fitted to what it marks."""
+        return self.target.mask * np.uint8(255) if self.is_fitted and self.target.mask is not None else None

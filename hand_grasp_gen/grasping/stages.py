@@ -53,11 +53,9 @@ def fitted(grasps: Grasps, request: Request) -> Grasps:
         return held(grasps, request)
     from hand_grasp_gen.grasping.steering import judged_by, turned_into
 
-    # Hands that cannot be fitted stay on their pixels.
     steered = held(turned_into(grasps, request.reach), request)
-    return (
-        held(grasps, request) if "hand_size" in steered.metric.distance_sources else judged_by(steered, request.reach)
-    )  # type: ignore[union-attr]
+    # With nothing to fit them to, the hands stay as they were sampled.
+    return held(grasps, request) if steered.site is None else judged_by(steered, request.reach)
 
 
 def ranked(grasps: Grasps, request: Request) -> Grasps:

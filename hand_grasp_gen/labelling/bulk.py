@@ -9,12 +9,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
 from hand_grasp_gen.datasets.jobs import write_contact_sheet
+from hand_grasp_gen.datasets.pick_records import Question
 from hand_grasp_gen.datasets.records import Picture, hands_of, observation_fields
-from hand_grasp_gen.datasets.writer import DatasetWriter, Outcome, store_images
+from hand_grasp_gen.datasets.writer import DatasetWriter, Outcome, store_exact_depth, store_images
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, Side
 from hand_grasp_gen.geometry.targets import Target
@@ -24,7 +26,11 @@ from hand_grasp_gen.grasping.request import Request
 from hand_grasp_gen.labelling.captures import UNUSABLE_IMAGE, UNUSABLE_TARGET, Capture, SkippedError
 from hand_grasp_gen.labelling.region_table import NamedTarget
 from hand_grasp_gen.models.devices import usable_cores
+from hand_grasp_gen.robot.reach import Reach
 from hand_grasp_gen.scene.observation import Observation
+
+if TYPE_CHECKING:
+    from hand_grasp_gen.robot.hand import RobotHand
 
 _MAX_BATCH_REQUESTS, _MAX_BATCH_HANDS, _MAX_BATCH_BYTES = 32, 4096, 2**25
 _MAX_SAMPLING_THREADS = 8
@@ -41,6 +47,8 @@ class BulkSettings:
     min_score: float = 0.0
     fit: bool = True
     hand_length_m: float = ADULT_LENGTH_M
+    robot: "RobotHand | None" = None
+    reach: Reach | None = None
 
     def request(self, seen: Observation, target: Target, seed: int, side: Side | None = None) -> Request:
         return Request(
@@ -52,6 +60,8 @@ class BulkSettings:
             min_score=self.min_score,
             fit=self.fit,
             hand_length_m=self.hand_length_m,
+            robot=self.robot,
+            reach=self.reach,
         )
 
     @property
@@ -117,14 +127,16 @@ def _finished(
     """Takes the capture's own `results`, which come next."""
     hands, notes, outcome, capture = [], dict[str, None](), pending.outcome, pending.capture
     for (target, request), grasps in zip(pending.requests, results, strict=False):
-        hands += hands_of(grasps, seed=request.seed, model=model_id, target=target.id)
+        hands += hands_of(grasps, seed=request.seed, model=model_id, target=target.id, question=Question.of(request))
         notes |= dict.fromkeys(grasps.notes)
         if len(grasps) < request.count:
             outcome.skips.add("grasp below --min-score", capture.name, request.count - len(grasps))
     note_log.add(capture.name, notes)
     if hands and (seen := pending.observation):
         name = f"{number // 1000:04d}/{number:07d}"
-        files = store_images(folder, name, seen.rgb, depth_m=seen.depth_m, original=capture.original)
+        files = store_images(folder, name, seen.rgb, pending.requests[0][1].fitted_mask, original=capture.original)
+        if seen.depth_m is not None:
+            files["depth"] = store_exact_depth(folder, f"depth/{name}", seen.depth_m)
         outcome.pictures.append(Picture(**files | observation_fields(seen, notes), source=capture.name, hands=hands))
     return outcome
 

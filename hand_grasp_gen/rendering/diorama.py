@@ -8,15 +8,16 @@ import numpy as np
 from hand_grasp_gen.geometry.camera import Camera, camera_matrix_of
 from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.grasping.grasps import Grasps
-from hand_grasp_gen.rendering.skin import colour_of, skin_of
+from hand_grasp_gen.rendering.skin import FLAWED_RGB, colour_of, skin_of
 from hand_grasp_gen.rendering.solid import Colour, draw_solid, paint_points, paint_surface
-from hand_grasp_gen.rendering.surfaces import Surface, zero_surface
+from hand_grasp_gen.rendering.surfaces import Surface, faceted, zero_surface
 from hand_grasp_gen.rendering.viewpoints import looking_at
 from hand_grasp_gen.scene.cloud import Cloud
 from hand_grasp_gen.scene.observation import Observation
 from hand_grasp_gen.scene.scene import scene_of
 
 GUESSED_RGB = (150, 190, 215)
+_ROBOT_RGB = (240, 170, 60)
 _BACKGROUND_RGB = (236, 238, 242)
 _LEVEL_FROM_CAMERA = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 _DISTANCE_M, _ELEVATION_DEG, _MARGIN = 0.9, 24, 1.12
@@ -26,7 +27,10 @@ _GUESS_INSET_M = 0.003  # So that what was seen of the object covers the guess.
 
 
 def hand_of(grasps: Grasps, rank: int) -> tuple[Surface, Colour]:
-    """One hand's skin in the camera's frame, and its colour."""
+    """One hand's skin in the camera's frame, and its colour. With picks, it is the robot's."""
+    if (picks := grasps.robot) is not None:
+        mesh = picks.hand.mesh(picks.base_poses[rank], picks.joint_angles[rank])
+        return faceted(*mesh), FLAWED_RGB if picks.flaws[rank] else _ROBOT_RGB
     assert grasps.metric is not None
     return skin_of(grasps.metric.joints_m[rank], grasps.side), colour_of(grasps.metric, rank)
 

@@ -25,6 +25,13 @@ class Surface:
         return replace(self, vertices_m=transform_points(pose, self.vertices_m), normals=self.normals @ pose[:3, :3].T)
 
 
+def faceted(vertices_m: np.ndarray, faces: np.ndarray) -> Surface:
+    """With sharp edges, as a machine's parts have."""
+    corners_m = vertices_m[faces]
+    normals = unit(cross(corners_m[:, 1] - corners_m[:, 0], corners_m[:, 2] - corners_m[:, 0]))
+    return Surface(corners_m.reshape(-1, 3), normals.repeat(3, 0), np.arange(faces.size, dtype=np.int32).reshape(-1, 3))
+
+
 def zero_surface(distances_m: np.ndarray, corner_m: np.ndarray, voxel_m: float) -> Surface:
     """Where an (X, Y, Z) field is 0, by surface nets: a vertex in each cell that it cuts, a quad across each edge."""
     distances_m = np.pad(distances_m, 1, constant_values=voxel_m)

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from safetensors import SafetensorError
 
 from hand_grasp_gen.errors import InputError
+from hand_grasp_gen.geometry.chain import Chain
 from hand_grasp_gen.geometry.skeleton import JOINT_COUNT, checked_side, side_in_name
 from hand_grasp_gen.models.lift_score import LiftScore, load_lift_score
 from hand_grasp_gen.models.location import SHIPPED_MODEL
@@ -76,21 +78,47 @@ class RobotHand:
 
     @cached_property
     def score(self) -> LiftScore:
-        return load_lift_score(self._score_path)
+        try:
+            score = load_lift_score(self._score_path)
+        except (OSError, KeyError, SafetensorError) as cause:
+            raise InputError(f"cannot read the pick score {self._score_path}: {cause}") from cause
+        if [[*map(np.shape, layer)] for layer in score.layers] != [
+            [*map(np.shape, layer)] for layer in load_lift_score(SHIPPED_PICK_SCORE).layers
+        ]:
+            raise InputError(f"{self._score_path} is no pick score of this version; `calibrate --urdf` writes one")
+        return score
+
+    def prepare(self) -> None:
+        """Do now what the first pick would, and raise if this hand cannot pick."""
+        _ = self.gripper, self.score
 
     def named_angles(self, angles: np.ndarray) -> np.ndarray:
         """(..., J) in the order of `joint_names`, from the solver's."""
         return self.layout.urdf.joint_angles(angles)[..., self._order]
 
+    def _posed_m(self, chain: Chain, base_pose: np.ndarray, joint_angles: np.ndarray) -> np.ndarray:
+        given = dict(zip(self.joint_names, joint_angles, strict=True))
+        angles = np.array([[given.get(name, 0.0) for name in self.layout.urdf.driver_names]])
+        return chain.posed_m(base_pose[None], angles)[0]
+
+    def links_m(self, base_pose: np.ndarray, joint_angles: np.ndarray) -> np.ndarray:
+        """(21, 3): where the links are that stand for human joints, and NaN for the other joints."""
+        links_m = np.full((JOINT_COUNT, 3), np.nan)
+        links_m[self.layout.human_joints] = self._posed_m(self.layout.chain, base_pose, joint_angles)
+        return links_m
+
+    def fingertip_error_m(self, base_pose: np.ndarray, joint_angles: np.ndarray, joints_m: np.ndarray) -> float:
+        errors_m = np.linalg.norm(self.links_m(base_pose, joint_angles) - joints_m, axis=1)
+        return float(errors_m[self.layout.human_joints[self.layout.tips]].mean())
+
     def mesh(self, base_pose: np.ndarray, joint_angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(V, 3) vertices and (T, 3) faces of the links' convex hulls, in the frame of the 4 x 4 pose."""
-        urdf, hulls, given = self.layout.urdf, self._hulls, dict(zip(self.joint_names, joint_angles, strict=True))
+        urdf, hulls = self.layout.urdf, self._hulls
         counts = [len(hull.vertices) for hull in hulls.values()]
         links = np.repeat([urdf.links[name][0] for name in hulls], counts)
         chain = carrying(urdf.chain, links, np.vstack([hull.vertices for hull in hulls.values()]))
-        angles = np.array([[given.get(name, 0.0) for name in urdf.driver_names]])
         faces = [hull.faces + start for hull, start in zip(hulls.values(), np.cumsum([0, *counts]), strict=False)]
-        return chain.posed_m(base_pose[None], angles)[0], np.vstack(faces)
+        return self._posed_m(chain, base_pose, joint_angles), np.vstack(faces)
 
     def check_side(self, side: str | None) -> None:
         if side not in (None, self.side):

@@ -1,9 +1,13 @@
 """What a robot is told."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from hand_grasp_gen.robot.hand import RobotHand
 
 APPROACH_M = 0.1
 
@@ -12,7 +16,7 @@ APPROACH_M = 0.1
 class Picks:
     """Row i belongs to grasp i. The hand comes in open along a straight line, goes to `joint_angles`, and squeezes."""
 
-    joint_names: tuple[str, ...]
+    hand: "RobotHand" = field(repr=False)
     base_poses: np.ndarray
     """(N, 4, 4): the URDF's root link in the camera's frame."""
     approach_m: np.ndarray
@@ -25,17 +29,21 @@ class Picks:
     flaws: np.ndarray
     """(N,): each pick's `Flaw`, which is empty if it is sound."""
 
+    @property
+    def joint_names(self) -> list[str]:
+        return self.hand.joint_names
+
     @classmethod
     def joined(cls, parts: Sequence["Picks"]) -> "Picks":
         columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0].arrays()}
-        return cls(parts[0].joint_names, **columns)
+        return cls(parts[0].hand, **columns)
 
     def __len__(self) -> int:
         return len(self.flaws)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The fields that have a row for each pick."""
-        return {name: array for name, array in vars(self).items() if name != "joint_names"}
+        return {name: array for name, array in vars(self).items() if name != "hand"}
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Picks":
         return replace(self, **{name: array[rows] for name, array in self.arrays().items()})  # type: ignore[arg-type]

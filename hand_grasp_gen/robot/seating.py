@@ -117,7 +117,7 @@ def seats_near(
         costs[rows, pinch] += _REPEAT_COSTS[0]
         costs += _REPEAT_COSTS[1] * ((approaches * approaches[rows, None, None, pinch, roll]).sum(-1) > 0.96)
     pinch, roll = np.array(chosen).transpose(1, 2, 0).reshape(2, -1)
-    own = rows.repeat(VARIANTS), pinch
+    own: tuple[np.ndarray, ...] = rows.repeat(VARIANTS), pinch
     seated = Pinches(pinches.centres_m[own], pinches.axes[own], pinches.widths_m[own])
     styles = np.where(seated.centres_m[:, 2] < _LOW_M, *np.tile([_LOW_STYLES, _STYLES], len(rows)))
     return Seats(seated, approaches[*own, roll], styles)

@@ -14,11 +14,12 @@ from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.robot.urdf import Urdf, numbers, origin_of
 
 _MAX_SHAPE_M = 1.0
+_MAX_RADIUS_M = 0.035  # The obstacles' field tells no distance over 4 cm.
 _GRID_POINTS, _SURFACE_POINTS = 3000, 400
-_MAX_SPHERES, _BARE_SHARE = 24, 0.02
+_MAX_SPHERES, _BARE_SHARE = 32, 0.02
 
 
-def mesh_path(name: str, urdf: Path) -> Path:
+def _mesh_path(name: str, urdf: Path) -> Path:
     """A `package://` mesh is looked for from each folder above the URDF, and among the installed ROS packages."""
     if name.startswith("package://"):
         package, _, rest = name.removeprefix("package://").partition("/")
@@ -35,7 +36,7 @@ def mesh_path(name: str, urdf: Path) -> Path:
 
 def mesh_vertices_m(mesh: Element, urdf: Path) -> np.ndarray:
     scale = np.array(mesh.get("scale", "1").split(), float)
-    return trimesh.load_mesh(mesh_path(mesh.get("filename", ""), urdf)).vertices * scale
+    return trimesh.load_mesh(_mesh_path(mesh.get("filename", ""), urdf)).vertices * scale
 
 
 def _vertices_m(shape: Element, urdf: Path) -> np.ndarray:
@@ -84,7 +85,7 @@ def _inner_spheres(hull: trimesh.Trimesh) -> tuple[np.ndarray, np.ndarray]:
     planes = ConvexHull(hull.vertices).equations
     planes = planes[np.unique(planes.round(1)[:, :3], axis=0, return_index=True)[1]]
     depths_m = -(centres_m @ planes[:, :3].T + planes[:, 3]).max(1)
-    is_deep = depths_m >= 0.4 * depths_m.max()
+    is_deep = depths_m >= 0.4 * min(depths_m.max(), _MAX_RADIUS_M)
     return centres_m[is_deep], depths_m[is_deep]
 
 
@@ -100,6 +101,7 @@ def covering_spheres(hull: trimesh.Trimesh, error_m: float, given: np.ndarray | 
     nearly all of its surface is within that of them."""
     centres_m, depths_m = _inner_spheres(hull)
     surface_m, radii_m = trimesh.sample.sample_surface(hull, _SURFACE_POINTS, seed=0)[0], depths_m + 0.6 * error_m
+    radii_m = radii_m.clip(max=_MAX_RADIUS_M)
     if given is not None:  # Nothing stands out around a fingertip, which must get close to the table.
         radii_m -= 0.6 * error_m * (np.linalg.norm(centres_m - given[:3], axis=1) < 1.5 * given[3])
     gaps_m = cdist(centres_m, surface_m) - radii_m[:, None]

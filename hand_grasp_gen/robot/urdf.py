@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from hand_grasp_gen.errors import InputError
@@ -180,10 +181,10 @@ def read_urdf(path: Path, with_mimics: bool = True) -> Urdf:
         raise InputError(f"cannot read the URDF {path}: {cause}") from cause
 
 
-def carrying(chain: Chain, links: object, centres_m: object, radii_m: object = 0.0, **others: object) -> Chain:
+def carrying(chain: Chain, links: ArrayLike, centres_m: ArrayLike, radii_m: ArrayLike = 0.0) -> Chain:
     """The same joints with other spheres, or with points."""
-    spheres = {"links": links, "centres_m": centres_m, "radii_m": np.zeros(np.shape(links)) + radii_m}
-    return Chain.of(**chain._asdict() | spheres | {"pairs": np.empty((0, 2))} | others)
+    spheres = {"links": links, "centres_m": centres_m, "radii_m": np.broadcast_to(radii_m, np.shape(links))}
+    return Chain.of(**chain._asdict() | spheres | {"pairs": np.empty((0, 2))})
 
 
 def moved_by(chain: Chain) -> np.ndarray:

@@ -38,9 +38,10 @@ class RobotLessons:
     """Called with a scene's number. The result depends on that and on these settings alone."""
 
     load_generator: Callable[[], GraspGenerator]
-    robots: Sequence[RobotHand]
     meshes: Sequence[Path]
     seed: int
+    robots: Sequence[RobotHand]
+    """They take turns, so one that is listed twice counts twice."""
 
     @cached_property
     def _generator(self) -> GraspGenerator:
@@ -48,7 +49,7 @@ class RobotLessons:
 
     def __call__(self, number: int) -> RowOutcome:
         seed = FIRST_SEED + self.seed * MAX_SCENES + number
-        rng, lessons = np.random.default_rng([seed, 5]), []
+        rng, features, outcomes = np.random.default_rng([seed, 5]), [], []
         scene = staged_scene(seed, None, self.meshes if rng.random() < _OWN_MESH_SHARE else ())
         if not (scene.labels == 1).any():
             return RowOutcome()
@@ -65,8 +66,9 @@ class RobotLessons:
             # Flawed picks are never ranked first, so the score needs fewer of them.
             rows = np.argsort(rng.exponential(size=len(picks)) * np.where(picks.flaws == "", 1, 5))[:_PICKS_PER_SCENE]
             physics = [Physics.varied(rng) if rng.random() < _VARIED_SHARE else NOMINAL for _ in rows]
-            outcomes = [
+            outcomes += [
                 lift_robot(scene, robot.urdf, Pick.of(picks, r), own) for r, own in zip(rows, physics, strict=True)
             ]
-            lessons.append(lesson(seed, variants.features.values[rows], outcomes) | {"urdf": str(robot.urdf)})
-        return RowOutcome(lessons)
+            features.append(variants.features.values[rows])
+        # One row for a scene, so that all of it is held out or none.
+        return RowOutcome([lesson(seed, np.vstack(features), outcomes)] if outcomes else [])

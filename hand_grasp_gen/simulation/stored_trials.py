@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt
 
+from hand_grasp_gen.datasets.pick_records import StoredPick
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.files import validated
 from hand_grasp_gen.geometry.skeleton import JOINT_COUNT
@@ -31,6 +32,10 @@ class StoredTrial(BaseModel):
     object: str
     rank: NonNegativeInt
     joints_camera_m: _Joints | None = None
+    pick: StoredPick | None = None
+    grip_shift_m: FiniteFloat | None = None
+    grip_turn_deg: FiniteFloat | None = None
+    """From the human's line between the thumb's tip and the middle of the next two, to the robot's."""
     score: FiniteFloat | None = None
     physics: Physics | None = None
     outcome: Outcome | None = None

@@ -12,7 +12,17 @@ from hand_grasp_gen.simulation.stored_trials import StoredTrial
 
 _NO_HAND = "no_hand"
 _SCORE_EDGES = (0, 0.2, 0.4, 0.6, 0.8, 1)
-_COLUMNS = np.dtype([("scene", int), ("rank", int), ("kind", object), ("outcome", object), ("score", float)])
+_COLUMNS = np.dtype(
+    [
+        ("scene", int),
+        ("rank", int),
+        ("kind", object),
+        ("outcome", object),
+        ("score", float),
+        ("shift_m", float),
+        ("turn_deg", float),
+    ]
+)
 
 
 def area_under_curve(scores: np.ndarray, lifted: np.ndarray) -> float | None:
@@ -52,10 +62,20 @@ def _calibration(rows: np.ndarray) -> list[dict[str, object]]:
     return table
 
 
+def _likeness(name: str, picks: np.ndarray) -> dict[str, object]:
+    shift_mm, turn_deg = 1000 * np.median(picks["shift_m"]), np.median(picks["turn_deg"])
+    return {"picks": name, "median mm from the human grip": shift_mm, "median degrees": turn_deg}
+
+
 def summary(trials: Iterable[StoredTrial]) -> str:
-    rows = np.fromiter(((t.scene, t.rank, t.kind, str(t.outcome or _NO_HAND), t.score) for t in trials), _COLUMNS)
+    values = (
+        (t.scene, t.rank, t.kind, str(t.outcome or _NO_HAND), t.score, t.grip_shift_m, t.grip_turn_deg) for t in trials
+    )
+    rows = np.fromiter(values, _COLUMNS)
     causes = [str(cause) for cause in Outcome if cause != Outcome.LIFTED] + [_NO_HAND] * (_NO_HAND in rows["outcome"])
     groups = {str(kind): rows[rows["kind"] == kind] for kind in SCENE_KINDS} | {"all": rows}
     by_kind = [{"kind": kind} | _figures(own, causes) for kind, own in groups.items() if len(own)]
     tables: list[list[Any]] = [by_kind, _calibration(rows[~np.isnan(rows["score"])])]
+    if len(picks := rows[~np.isnan(rows["shift_m"])]):
+        tables.append([_likeness("first", picks[picks["rank"] == 0]), _likeness("all", picks)])
     return "\n\n".join(tabulate(table, "keys", floatfmt=".2f", missingval="-") for table in tables if table)

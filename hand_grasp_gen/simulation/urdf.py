@@ -1,6 +1,5 @@
 """A robot hand's URDF, as MuJoCo takes it."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,50 +9,28 @@ import trimesh
 
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.files import MAX_TEXT_BYTES, read_limited
+from hand_grasp_gen.robot.shapes import mesh_vertices_m
+from hand_grasp_gen.robot.urdf import Mimic, mimics_of
 from hand_grasp_gen.simulation.world import STEP_S
 
 _MIN_MASS_KG, _MIN_INERTIA_KG_M2 = 1e-3, 1e-6
-
-
-@dataclass(frozen=True)
-class Mimic:
-    source: str
-    multiplier: float
-    offset: float
-
-
-def _mesh_path(name: str, urdf: Path) -> Path:
-    """A `package://` mesh is looked for from each folder above the URDF."""
-    if name.startswith("package://"):
-        package, _, rest = name.removeprefix("package://").partition("/")
-        paths = [folder / tail for folder in urdf.resolve().parents for tail in (rest, f"{package}/{rest}")]
-    else:
-        paths = [urdf.parent / name.removeprefix("file://")]
-    for path in paths:
-        if path.is_file():
-            return path
-    raise ValueError(f"its collision mesh {name} does not exist")
 
 
 def _hulls(robot: ElementTree.Element, urdf: Path) -> dict[str, bytes]:
     """Point each mesh at an STL of its convex hull: MuJoCo reads few formats, and only collides the hull."""
     assets = {}
     for number, mesh in enumerate(robot.iterfind("link/collision/geometry/mesh")):
-        scale = np.array(mesh.get("scale", "1").split(), float)
-        vertices_m = trimesh.load_mesh(_mesh_path(mesh.get("filename", ""), urdf)).vertices * scale
+        vertices_m = mesh_vertices_m(mesh, urdf)
         mesh.attrib = {"filename": f"hull{number}.stl"}
         assets[mesh.attrib["filename"]] = trimesh.exchange.stl.export_stl(trimesh.convex.convex_hull(vertices_m))
     return assets
 
 
 def _parsed(urdf: Path, content: bytes) -> tuple[mujoco.MjSpec, dict[str, Mimic]]:
-    robot, mimics = ElementTree.fromstring(content), {}
+    robot = ElementTree.fromstring(content)
     if robot.tag != "robot" or robot.find("link/collision") is None:
         raise ValueError("it has no link with a <collision> shape")
-    for joint in robot.iterfind("joint"):
-        if (mimic := joint.find("mimic")) is not None and joint.get("type") != "fixed":
-            numbers = float(mimic.get("multiplier", 1)), float(mimic.get("offset", 0))
-            mimics[joint.attrib["name"]] = Mimic(mimic.attrib["joint"], *numbers)
+    mimics = mimics_of(robot)
     for element in list(robot.iter()):
         element[:] = [child for child in element if child.tag not in ("visual", "mimic", "mujoco")]
         for key in ("name", "link"):
@@ -65,8 +42,6 @@ def _parsed(urdf: Path, content: bytes) -> tuple[mujoco.MjSpec, dict[str, Mimic]
     spec.compiler.fusestatic, spec.compiler.balanceinertia = False, True
     spec.compiler.boundmass, spec.compiler.boundinertia = _MIN_MASS_KG, _MIN_INERTIA_KG_M2
     for name, follows in mimics.items():
-        if follows.source in mimics:
-            raise ValueError(f"the joint {name} mimics {follows.source}, which is a mimic joint itself")
         coupling = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=name, name2=follows.source)
         coupling.data[:5], coupling.solref = [follows.offset, follows.multiplier, 0, 0, 0], [2 * STEP_S, 1]
         coupling.solimp[:2] = 0.99, 0.999

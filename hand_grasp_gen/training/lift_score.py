@@ -11,14 +11,25 @@ from hand_grasp_gen.models.lift_score import LiftScore
 
 _WIDTHS = (192, 128, 64)
 _BATCH, _EPOCHS, _MIN_STEPS = 1024, 24, 100
-_LEARNING_RATE, _WEIGHT_DECAY = 4e-3, 0.3
+_LEARNING_RATE, _ADJUSTING_RATE, _WEIGHT_DECAY = 4e-3, 3e-4, 0.3
 _DROPOUT, _INPUT_NOISE = 0.1, 0.1
 
 
-def learn_lift_score(features: np.ndarray, outcomes: np.ndarray, device: str = "cpu", seed: int = 0) -> LiftScore:
+def _start_from(start: LiftScore, linears: list[nn.Linear], mean: torch.Tensor, spread: torch.Tensor) -> None:
+    with torch.no_grad():
+        for linear, (weights, biases) in zip(linears, start.layers, strict=True):
+            linear.weight[: len(biases)], linear.bias[: len(biases)] = torch.tensor(weights.T), torch.tensor(biases)
+        linears[0].bias.add_(linears[0].weight @ mean)
+        linears[0].weight.mul_(spread)
+
+
+def learn_lift_score(
+    features: np.ndarray, outcomes: np.ndarray, device: str = "cpu", seed: int = 0, start: LiftScore | None = None
+) -> LiftScore:
     """From (N, F) features and (N,) outcomes: 0 for a lift, and other numbers for the causes of failure.
 
-    The causes are learned too, because they teach more than the verdict alone, and then dropped.
+    The causes are learned too, because they teach more than the verdict alone, and then dropped. A `start` is
+    only adjusted.
     """
     torch.manual_seed(seed)
     inputs, causes = torch.tensor(features, device=device).float(), torch.tensor(outcomes, device=device).long()
@@ -27,9 +38,12 @@ def learn_lift_score(features: np.ndarray, outcomes: np.ndarray, device: str = "
     linears = [nn.Linear(*sizes) for sizes in pairwise((inputs.shape[1], *_WIDTHS, answers.shape[1]))]
     hidden = [layer for linear in linears[:-1] for layer in (linear, nn.ReLU(), nn.Dropout(_DROPOUT))]
     network = nn.Sequential(*hidden[:-1], linears[-1]).to(device)
+    if start is not None:
+        _start_from(start, linears, mean, spread)
+    rate = _LEARNING_RATE if start is None else _ADJUSTING_RATE
     steps = max(_EPOCHS * len(inputs) // _BATCH, _MIN_STEPS)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, total_steps=steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.1)
     for _ in range(steps):
         rows = torch.randint(len(inputs), (min(_BATCH, len(inputs)),), device=device)
         logits = network(inputs[rows] + _INPUT_NOISE * torch.randn(len(rows), inputs.shape[1], device=device))
