@@ -60,7 +60,7 @@ def python_calls(context: Context) -> list[Row]:
     loops = {steps: plain_generator(context.model, context.generator.device, steps) for steps in (50, 8)}
     host_only = GraspGenerator(context.generator.config, _NoNetwork(), "", "cpu", "none")
     scenes = [staged_scene(seed, "crowded") for seed in range(_DEPTH_SCENES)]
-    calls = {
+    calls: dict[str, Callable[[], object]] = {
         "16 grasps, VGA": partial(generate, vga, REGION),
         **{f"plain loop, {steps} steps": partial(loop.generate, vga, REGION) for steps, loop in loops.items()},
         "1 grasp": partial(generate, vga, REGION, 1),
@@ -76,7 +76,7 @@ def python_calls(context: Context) -> list[Row]:
         "16 grasps, all but the network": partial(host_only.generate, vga, REGION),
         "1,024 grasps, all but the network": partial(host_only.generate, vga, REGION, 1024),
     }
-    return comparison(side_by_side({**calls}, context.seconds))
+    return comparison(side_by_side(calls, context.seconds))
 
 
 def quality(context: Context) -> list[Row]:

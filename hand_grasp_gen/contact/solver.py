@@ -6,6 +6,7 @@ Every cost is a weight times a square, in metres and radians.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hand_grasp_gen.compiled import kernel
 from hand_grasp_gen.geometry.chain import Chain, Vector, mapped, move_pose, pose_links, row
@@ -40,7 +41,7 @@ class Goals(NamedTuple):
 
     @classmethod
     def of(
-        cls, chain: Chain, rest_angles: np.ndarray, sweeps: int = 1, clearance_weight: float = 0.0, **given: object
+        cls, chain: Chain, rest_angles: np.ndarray, sweeps: int = 1, clearance_weight: float = 0.0, **given: ArrayLike
     ) -> "Goals":
         """What is given is broadcast to its shape, and the rest is 0."""
         (hands, angles), spheres = rest_angles.shape, len(chain.radii_m)

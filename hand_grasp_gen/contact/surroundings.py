@@ -67,5 +67,5 @@ def surroundings(site: Site, grip: GripFrames, tips_m: np.ndarray) -> list[np.nd
         grip.points(site.eye_m) / np.linalg.norm(site.eye_m),
         grip.origins_m[..., 2] / (5 * CM),
         np.tanh(np.stack([spans_m.min(1), spans_m.max(1)], axis=1) / (10 * CM)) * 2,
-        np.broadcast_to(whole, (len(tips_m), len(whole))),
+        np.tile(np.array(whole), (len(tips_m), 1)),
     ]

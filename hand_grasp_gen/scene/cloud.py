@@ -38,7 +38,9 @@ class Cloud:
         lens = (tuple(camera.matrix.flat), tuple(camera.distortion), camera.is_fisheye)
         matrix, pixels = _grid(lens, depth_m.shape, round(stride))
         points_m, nearest_m = np.zeros((*pixels.shape[:2], 3), np.float32), np.zeros(pixels.shape[:2], np.float32)
-        _sample(np.require(depth_m, np.float32, "CW"), pixels, max(round(stride / 3), 1), matrix, points_m, nearest_m)
+        _sample(
+            np.require(depth_m, np.float32, ["C", "W"]), pixels, max(round(stride / 3), 1), matrix, points_m, nearest_m
+        )
         return cls(points_m, nearest_m, matrix, pixels)
 
     def sight_m(self, points_m: np.ndarray) -> np.ndarray:
