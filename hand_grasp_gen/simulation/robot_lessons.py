@@ -20,7 +20,7 @@ from hand_grasp_gen.simulation.physics import NOMINAL, Physics
 from hand_grasp_gen.simulation.robot import Pick, lift_robot
 from hand_grasp_gen.simulation.scenes import StagedScene, staged_scene
 
-_PICKS_PER_SCENE, _HANDS_PER_SCENE = 10, 2
+_PICKS_PER_SCENE, _HANDS_PER_SCENE = 6, 2
 _OWN_MESH_SHARE, _VARIED_SHARE = 0.35, 0.6
 _LOW_CONE_SHARE, _TALL_CONE_SHARE, _TALL_M = 0.1, 0.45, 0.09
 
