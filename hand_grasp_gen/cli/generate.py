@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from hand_grasp_gen.cli import options, robot_options
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, HAND_LENGTH_RANGE_M
+from hand_grasp_gen.memory import without_collection
 
 if TYPE_CHECKING:
     from hand_grasp_gen.geometry.camera import Camera
@@ -25,7 +26,7 @@ DEPTH_STEM, MASK_FILE = "grasps_depth", "grasps_mask.png"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="IMAGE", help="a photo; or a folder, a video or a bag")
     where = parser.add_argument_group(
-        "where to grasp, in pixels; a bag may bring its own"
+        "where to grasp, in pixels; by default a bag's own targets, or with depth every object"
     ).add_mutually_exclusive_group()
     where.add_argument(
         "--region",
@@ -162,38 +163,46 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"{source} does not exist")
     if target is not None:
         check_in_pixels(target, "the target")
-    elif arguments.regions is None and not is_bag(source):
+    elif arguments.regions is None and is_video(source):
         raise InputError("say where to grasp, with --region, --circle, --point, --box, --mask or --regions")
     camera = read_camera(arguments.camera, bool(arguments.rectified)) if arguments.camera else None
     if source.is_dir() or is_bag(source) or is_video(source):
         _run_in_bulk(arguments, target, camera)
-    elif target is None:
+    elif arguments.regions:
         raise InputError("--regions goes with a folder, a video or a bag; give the photo's folder")
     else:
-        _run_on_photo(arguments, target, camera)
+        with without_collection():
+            _run_on_photo(arguments, target, camera)
 
 
-def _run_on_photo(arguments: argparse.Namespace, target: "Target", camera: "Camera | None") -> None:
+def _run_on_photo(arguments: argparse.Namespace, target: "Target | None", camera: "Camera | None") -> None:
     from hand_grasp_gen.datasets.coco import coco_document
     from hand_grasp_gen.datasets.pick_records import Question
     from hand_grasp_gen.datasets.records import Picture, hands_of, observation_fields
     from hand_grasp_gen.datasets.writer import store_exact_depth
     from hand_grasp_gen.files import all_or_none, refuse_existing, write_bytes, write_json
     from hand_grasp_gen.grasping.request import Request
+    from hand_grasp_gen.grasping.targeting import targets_in
     from hand_grasp_gen.images.photos import write_image
     from hand_grasp_gen.labelling.folders import read_observation
-    from hand_grasp_gen.rendering.grasp_pictures import grasps_picture
+    from hand_grasp_gen.rendering.grasp_pictures import grasps_picture, objects_picture
 
     json_path, picture_path, solid_path = paths = [arguments.out / n for n in (GRASPS_FILE, PICTURE_FILE, SOLID_FILE)]
     paths += [arguments.out / name for name in (f"{DEPTH_STEM}.png", f"{DEPTH_STEM}.npy", MASK_FILE)]
     refuse_existing(*paths)
     seen = read_observation(arguments.source, camera, _sensor_settings(arguments), arguments.depth)
-    request = Request(seen, target, arguments.count, arguments.seed, **_request_options(arguments))
+    if not (targets := [target] if target else targets_in(seen)):
+        raise InputError(f"no object was found in {arguments.source}; say where to grasp, with --point or --box")
+    settings = _request_options(arguments)
+    requests = [Request(seen, each, arguments.count, arguments.seed, **settings) for each in targets]
     generator = options.load_generator(arguments)
-    grasps = generator.generate_batch([request])[0]
-    hands = hands_of(grasps, seed=arguments.seed, model=generator.model_id, question=Question.of(request))
-    picture = Picture(file_name=str(arguments.source.resolve()), hands=hands, **observation_fields(seen, grasps.notes))
-    has_scene = seen.depth_m is not None and grasps.metric is not None and len(grasps) > 0
+    results, hands = generator.generate_batch(requests), []
+    for number, (request, grasps) in enumerate(zip(requests, results, strict=True)):
+        asked = {"seed": arguments.seed, "question": Question.of(request), "target": None if target else number}
+        hands += hands_of(grasps, model=generator.model_id, **asked)
+    notes = dict.fromkeys(note for grasps in results for note in grasps.notes)
+    picture = Picture(file_name=str(arguments.source.resolve()), hands=hands, **observation_fields(seen, notes))
+    has_scene = target is not None and seen.depth_m is not None and grasps.metric is not None and len(grasps) > 0
     with all_or_none(*paths):
         if request.is_fitted and seen.depth_m is not None:  # For `export robot`.
             picture.depth = store_exact_depth(arguments.out, DEPTH_STEM, seen.depth_m)
@@ -201,16 +210,19 @@ def _run_on_photo(arguments: argparse.Namespace, target: "Target", camera: "Came
             picture.mask = MASK_FILE
             write_image(arguments.out / MASK_FILE, mask)
         write_json(json_path, coco_document([picture]))
-        write_image(picture_path, grasps_picture(seen, grasps, target))
+        write_image(
+            picture_path, grasps_picture(seen, grasps, target) if target else objects_picture(seen, results, targets)
+        )
         if has_scene:
             from hand_grasp_gen.rendering.gltf import glb_of
 
             write_bytes(solid_path, glb_of(seen, grasps))
-    for note in grasps.notes:
+    for note in notes:
         logging.getLogger(__name__).warning("note: %s", note)
-    print(f"{len(grasps)} grasps are in {json_path}")
-    if len(grasps):
-        print(_verdict(grasps))
+    print(f"{len(hands)} grasps are in {json_path}")
+    for number, (each, grasps) in enumerate(zip(targets, results, strict=True)):
+        if len(grasps):
+            print(_verdict(grasps) if target else f"object {number} at {each.x:g} {each.y:g}: {_verdict(grasps)}")
     if has_scene:
         print(f"the hands in 3D are in {solid_path}")
     print(f"the picture is {picture_path}")

@@ -11,9 +11,10 @@ from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M
 from hand_grasp_gen.geometry.targets import Target
 from hand_grasp_gen.grasping.grasps import Grasps
-from hand_grasp_gen.grasping.request import Request, whole_number
+from hand_grasp_gen.grasping.request import Request, as_observation, whole_number
 from hand_grasp_gen.grasping.sampling import sample
 from hand_grasp_gen.grasping.stages import finished, in_steps
+from hand_grasp_gen.grasping.targeting import targets_in
 from hand_grasp_gen.models.backends import Backend, best_backend, open_backend
 from hand_grasp_gen.models.config import TRAIN_TIMESTEPS, ModelConfig
 from hand_grasp_gen.models.devices import resolve_device
@@ -79,6 +80,12 @@ class GraspGenerator:
         """
         options = {"min_score": min_score, "fit": fit, "hand_length_m": hand_length_m, "robot": robot, "reach": reach}
         return self.generate_batch([Request(rgb, region, count, seed, side, camera, depth, **options)])[0]  # type: ignore[arg-type]
+
+    def find_targets(
+        self, rgb: np.ndarray | Observation, camera: Camera | np.ndarray | None = None, depth: np.ndarray | None = None
+    ) -> list[Target]:
+        """A point on each object that stands in the frame, the one that fills most of it first. It needs depth."""
+        return targets_in(as_observation(rgb, camera, depth))
 
     def generate_batch(self, requests: Sequence[Request]) -> list[Grasps]:
         """Answer several requests at once. Each gets the grasps that it would get alone."""

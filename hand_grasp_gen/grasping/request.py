@@ -40,6 +40,16 @@ def _checked_robot(robot: object) -> "RobotHand":
     return robot
 
 
+def as_observation(
+    rgb: np.ndarray | Observation, camera: Camera | np.ndarray | None, depth: np.ndarray | None
+) -> Observation:
+    if not isinstance(rgb, Observation):
+        return Observation(rgb, None if camera is None else as_camera(camera), depth)
+    if camera is not None or depth is not None:
+        raise InputError("an Observation brings its own camera and depth")
+    return rgb
+
+
 class Request:
     """The arguments of `GraspGenerator.generate`. Building one raises if any of them is wrong."""
 
@@ -59,11 +69,7 @@ class Request:
         robot: "RobotHand | None" = None,
         reach: Reach | None = None,
     ) -> None:
-        if not isinstance(rgb, Observation):
-            rgb = Observation(rgb, None if camera is None else as_camera(camera), depth)
-        elif camera is not None or depth is not None:
-            raise InputError("an Observation brings its own camera and depth")
-        self.observation = rgb
+        self.observation = rgb = as_observation(rgb, camera, depth)
         self.count = whole_number(count, "count", 1, MAX_COUNT)
         self.seed = whole_number(seed, "seed", 0, MAX_SEED)
         self.robot = None if robot is None else _checked_robot(robot)

@@ -93,9 +93,10 @@ def bag_captures(
     with open_bag(path) as bag, open_bag(path) as depth_bag, open_bag(path) as info_bag:
         topics, unusable = resolved_topics(bag, given), list[Capture]()
         if not targets.shared and targets.by_image is None:
-            if topics.target_region is None:
-                raise InputError("the bag has no target_region topic; give --region, --point, --box or --regions")
-            targets, unusable = _own_targets(bag, topics, continuous)
+            if topics.target_region is not None:
+                targets, unusable = _own_targets(bag, topics, continuous)
+            elif topics.depth is None:
+                raise InputError("the bag has no target_region topic, nor depth; give --point, --box or --regions")
         image_topic = topics.image or ""
         camera = read_camera(camera_file, settings.is_rectified(image_topic)) if camera_file else None
         depths, infos = (

@@ -23,6 +23,7 @@ from hand_grasp_gen.geometry.targets import Target
 from hand_grasp_gen.grasping.generator import GraspGenerator
 from hand_grasp_gen.grasping.grasps import Grasps
 from hand_grasp_gen.grasping.request import Request
+from hand_grasp_gen.grasping.targeting import targets_in
 from hand_grasp_gen.labelling.captures import UNUSABLE_IMAGE, UNUSABLE_TARGET, Capture, SkippedError
 from hand_grasp_gen.labelling.region_table import NamedTarget
 from hand_grasp_gen.models.devices import usable_cores
@@ -111,7 +112,13 @@ def _pending(capture: Capture, settings: BulkSettings) -> _Pending:
         is_named = capture.original is not None or not capture.name
         pending.outcome.skips.add(reason, error if is_named else f"frame {capture.name}: {error}", count)
         return pending
-    for target in capture.targets:
+    targets = capture.targets
+    if not targets and seen.depth_m is not None:
+        targets = [NamedTarget("", found, None, number) for number, found in enumerate(targets_in(seen))]
+    if not targets:
+        reason = "no target given, and no depth to find one" if seen.depth_m is None else "no object found"
+        pending.outcome.skips.add(reason, capture.name)
+    for target in targets:
         seed = sample_seed(settings.seed, capture.name, target)
         try:
             target.check_image_size(seen.size_px)

@@ -30,6 +30,7 @@ class Capture:
     name: str
     """The image's name or the frame's number. With the job's seed, it decides each target's seed."""
     targets: list[NamedTarget]
+    """If there are none, the objects are found."""
     read: Read
     """Valid until the next capture is taken."""
     original: Path | None = None
@@ -46,7 +47,7 @@ def _raise(error: InputError) -> Observation:
 
 @dataclass(frozen=True)
 class Targets:
-    """The same targets for every image, or each image's own."""
+    """The same targets for every image, or each image's own. With neither, every object is one."""
 
     shared: list[NamedTarget]
     by_image: dict[str, list[NamedTarget]] | None = None
@@ -59,7 +60,7 @@ class Targets:
                 raise InputError(f"for a video or a bag, regions name frames by their number from 0, not as {name!r}")
             by_number[int(name.removesuffix(".0"))] += targets
         for number, read in frames:
-            if targets := by_number.pop(number, self.shared):
+            if (targets := by_number.pop(number, self.shared)) or self.by_image is None:
                 yield Capture(str(number), targets, read)
         yield from (Capture.skipped(UNUSABLE_IMAGE, f"there is no frame {number}") for number in by_number)
 

@@ -65,10 +65,11 @@ def chance_text(score: float) -> str:
     return f"{min(score, 0.99):.0%}"
 
 
-def _caption(grasps: Grasps, rank: int) -> str:
+def _caption(grasps: Grasps, rank: int, name: str = "") -> str:
+    name = name or str(rank + 1)
     if (flaws := grasps.flaws) is None:
-        return f"{rank + 1}: {grasps.scores[rank]:.2f}"
-    return f"{rank + 1}: lifts {chance_text(grasps.scores[rank])} {flaws[rank].replace('_', ' ')}".rstrip()
+        return f"{name}: {grasps.scores[rank]:.2f}"
+    return f"{name}: lifts {chance_text(grasps.scores[rank])} {flaws[rank].replace('_', ' ')}".rstrip()
 
 
 def _cut_out(
@@ -91,11 +92,11 @@ def _cut_out(
     return canvas, from_image
 
 
-def _close_up(seen: Observation, grasps: Grasps, rank: int) -> np.ndarray:
+def _close_up(seen: Observation, grasps: Grasps, rank: int, name: str = "") -> np.ndarray:
     hand_px = grasps.keypoints[rank]
     span_px = _CLOSE_UP_SPAN * max(np.ptp(hand_px, axis=0).max(), 2 * grasps.regions[rank].radius)
     tile, _ = _cut_out(seen, grasps, rank, (hand_px.min(0) + hand_px.max(0)) / 2, TILE_PX / span_px, (TILE_PX,) * 2)
-    draw_label(tile, _caption(grasps, rank))
+    draw_label(tile, _caption(grasps, rank, name))
     return tile
 
 
@@ -141,3 +142,14 @@ def grasps_picture(seen: Observation, grasps: Grasps, target: Target | None = No
     With depth it is also shown from two sides, in the frame's points.
     """
     return (_solid_picture if _is_solid(seen, grasps) else _skeleton_picture)(seen, grasps, target)
+
+
+def objects_picture(seen: Observation, results: list[Grasps], targets: list[Target]) -> np.ndarray:
+    """RGB: the targets on a frame with depth, above a close-up of the best hand for each."""
+    size_px, panel_px = np.array(seen.size_px), (_CLOSE_UPS * TILE_PX, 3 * TILE_PX)
+    image, from_image = _cut_out(seen, results[0][:0], 0, (size_px - 1) / 2, (panel_px / size_px).min(), panel_px)
+    for target in targets:
+        draw_target(image, target, from_image)
+    shown = [(number, grasps) for number, grasps in enumerate(results) if len(grasps) and _is_solid(seen, grasps)]
+    tiles = [_close_up(seen, grasps, 0, f"object {number}") for number, grasps in shown]
+    return np.vstack([image, contact_sheet(tiles, _CLOSE_UPS)]) if tiles else image

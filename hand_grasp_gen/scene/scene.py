@@ -77,12 +77,14 @@ class Scene:
 
     def __init__(self, depth_m: np.ndarray, camera: Camera) -> None:
         self.cloud = Cloud.of(depth_m, camera)
-        self._sparse_m, cells = sparse_points(self.cloud)
-        self.planes = find_planes(self.cloud, self._sparse_m, cells)
+        self.sparse_m, cells = sparse_points(self.cloud)
+        self.planes = find_planes(self.cloud, self.sparse_m, cells)
+        self.sparse_cells = np.ravel_multi_index(tuple(cells.T), self.cloud.nearest_m.shape)
+        self.focal_px = float(camera.matrix[0, 0])
 
     def site(self, cue: Cue, anchor_m: np.ndarray) -> Site | None:
         """None if nothing is seen that the object could stand on. `anchor_m` is `cue.anchor_m` of this cloud."""
-        standing = find_standing(self.cloud, self.planes, self._sparse_m, cue, anchor_m)
+        standing = find_standing(self.cloud, self.planes, self.sparse_m, cue, anchor_m)
         return None if standing is None else Site(self.cloud, standing)
 
 
