@@ -23,6 +23,30 @@
     min_score: 0.0
     # The hand for clicked points: right or left.
     click_side: "right"
+    # With depth, fit the hands to the object. Picks need it.
+    fit: true
+    # Of the human hand, from the wrist to the tip of the middle finger.
+    hand_length_m: 0.175
+    # The URDF of a robot hand. Empty means no picks.
+    robot_urdf: ""
+    # Its retargeting file.
+    robot_retargeting: ""
+    # The joints that picks name, in order. Empty means all.
+    robot_joint_order: ""
+    # The file that `calibrate` wrote for it. Empty means the shipped score.
+    robot_score: ""
+    # The way that the hand travels, as x y z. Empty means any.
+    approach_direction: ""
+    # How far it may depart from that.
+    approach_cone_deg: 30.0
+    # The frame of approach_direction. Empty means the image's.
+    approach_frame: ""
+    # A box for the hand's base: low x y z, high x y z. Empty means none.
+    workspace_m: ""
+    # The frame of workspace_m. Empty means the image's.
+    workspace_frame: ""
+    # The frame of picks and wrist_pose. Empty means the image's.
+    output_frame: ""
     # Older frames are refused. 0 takes any.
     max_frame_age_s: 2.0
     # How long a target waits for its frame.

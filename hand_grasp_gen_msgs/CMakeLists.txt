@@ -6,6 +6,7 @@ find_package(geometry_msgs REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(sensor_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
+find_package(trajectory_msgs REQUIRED)
 
 # ROS from PyPI wheels exports include folders of the machine that built them. A real install has none of these.
 get_directory_property(python_targets IMPORTED_TARGETS)
@@ -23,11 +24,14 @@ endforeach()
 
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/GraspNotes.msg
+  msg/GripperTranslation.msg
   msg/HandGrasp.msg
   msg/HandGraspArray.msg
+  msg/Pick.msg
+  msg/PickArray.msg
   msg/TargetRegion.msg
   srv/GenerateGrasps.srv
-  DEPENDENCIES geometry_msgs sensor_msgs std_msgs
+  DEPENDENCIES geometry_msgs sensor_msgs std_msgs trajectory_msgs
 )
 
 ament_export_dependencies(rosidl_default_runtime)

@@ -17,7 +17,8 @@ CONFIG = Path(get_package_share_directory(PACKAGE), "config")
 CAMERA_TOPICS = ("image", "camera_info", "depth")
 TARGET_TOPICS = ("target_region", "target_pixel", "target_pixel_stamped", "clicked_point")
 RESULT_TOPICS = ("grasps", "grasp_notes", "wrist_pose", "overlay", "markers")
-NAMES = (*CAMERA_TOPICS, *TARGET_TOPICS, *RESULT_TOPICS, "generate_grasps")
+PICK_TOPICS = ("picks", "pick_poses", "pick_markers")
+NAMES = (*CAMERA_TOPICS, *TARGET_TOPICS, *RESULT_TOPICS, *PICK_TOPICS, "generate_grasps")
 # From the file and not from the package, because `ros2 launch` runs outside the venv.
 DEFAULTS = yaml.safe_load((CONFIG / "grasp_generator.yaml").read_text("utf-8"))["/**"]["ros__parameters"]
 PARAMETERS = {name: type(default) for name, default in DEFAULTS.items()} | {"use_sim_time": bool}

@@ -12,8 +12,10 @@ from hand_grasp_gen.errors import HandGraspError
 from hand_grasp_gen.messages.conversions import stamp_ns
 from hand_grasp_gen.messages.observations import Received, is_depth_settled, is_same_frame, nearest_depth
 
-# For each of colour and depth. A detector's box comes that long after its image.
+# For each of colour and depth. A detector's box comes that long after its image, if frames of any age are taken.
 _HISTORY_S, _HISTORY_BYTES, _HISTORY_LENGTH = 2.0, 256 * 2**20, 256
+# So that a frame's depth is still there when the frame is sampled.
+_MIN_HISTORY_S = 0.25
 # A stamp further than this from the node's clock is on another clock: a bag's, a simulator's, or none.
 _FOREIGN_CLOCK_S = 60.0
 _MAX_SENSORS = 4
@@ -67,7 +69,7 @@ class _History:
         while len(self._entries) > 1 and (
             self._bytes > _HISTORY_BYTES
             or len(self._entries) > _HISTORY_LENGTH
-            or (now_ns - self._entries[0][1]) / 1e9 > max(keep_s, _HISTORY_S)
+            or (now_ns - self._entries[0][1]) / 1e9 > max(keep_s or _HISTORY_S, _MIN_HISTORY_S)
         ):
             self._bytes -= self._entries.popleft()[2]
 

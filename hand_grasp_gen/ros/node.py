@@ -2,22 +2,23 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
 from hand_grasp_gen.errors import HandGraspError, InputError
-from hand_grasp_gen.grasping.generator import GraspGenerator
 from hand_grasp_gen.grasping.request import whole_number
 from hand_grasp_gen.messages.observations import Received, observation_of
 from hand_grasp_gen.ros.camera_feed import Frame
 from hand_grasp_gen.ros.goals import Goal
 from hand_grasp_gen.ros.health import Health
-from hand_grasp_gen.ros.loading import warmed_up_generator
+from hand_grasp_gen.ros.loading import Loaded, warmed_up
 from hand_grasp_gen.ros.off_executor import ControlServices
 from hand_grasp_gen.ros.outputs import Outputs
 from hand_grasp_gen.ros.parameters import Commit, Parameters
+from hand_grasp_gen.ros.picker import Picker
 from hand_grasp_gen.ros.process import spin
 from hand_grasp_gen.ros.sampling import Result, sample
 from hand_grasp_gen.ros.service import ENDING, GraspService, NotActiveError, Request
@@ -30,15 +31,18 @@ from hand_grasp_gen.ros.worker import Worker
 class GraspGeneratorNode(LifecycleNode):
     def __init__(self, **options: Any) -> None:
         super().__init__("grasp_generator", **options)
-        self._generator: GraspGenerator | None = None
+        self._loaded: Loaded | None = None
         self._session: Session | None = None
         self._start_error: Exception | None = None
         self._is_ending = False
         self._settings_source = Parameters(self, self._prepare_settings)
         self._health, self._transforms = Health(self), Transforms(self)
-        self._outputs, self._worker = Outputs(self, self._health.warn), Worker(self._serve_targets)
+        self._outputs, self._worker = Outputs(self), Worker(self._serve_targets, "sampler")
+        self._picker = Picker(self, self._health, self._transforms)
         self._control = ControlServices(self)
-        self._service = GraspService(self, self._worker, self._health, self._outputs, self._result_for_call)
+        self._service = GraspService(
+            self, self._worker, self._health, self._outputs, self._picker, self._result_for_call
+        )
         # On the steady clock, so that the node still speaks while simulated time stands still.
         self.create_timer(1.0, self._on_tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
@@ -63,7 +67,7 @@ class GraspGeneratorNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
-        return self._transition(lambda: self._use(warmed_up_generator(self.settings)))
+        return self._transition(lambda: self._use(warmed_up(self.settings)))
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         return self._transition(self._open_session)
@@ -73,7 +77,7 @@ class GraspGeneratorNode(LifecycleNode):
         return self._transition(session.close if session else lambda: None)
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._generator = None
+        self._loaded = None
         return self.on_deactivate(state)
 
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -88,43 +92,44 @@ class GraspGeneratorNode(LifecycleNode):
     def destroy_node(self) -> None:
         self._session = None
         self._worker.close()
+        self._picker.close()
         super().destroy_node()
 
-    def _use(self, generator: GraspGenerator) -> None:
-        self._generator = generator
-        self.get_logger().info(f"model {generator.model_id} runs on {generator.device} ({generator.backend_name})")
+    def _use(self, loaded: Loaded) -> None:
+        before, self._loaded, (generator, robot, _) = self._loaded, loaded, loaded
+        if before is None or generator is not before.generator:
+            self.get_logger().info(f"model {generator.model_id} runs on {generator.device} ({generator.backend_name})")
+        if robot is not None and (before is None or robot is not before.robot):
+            self.get_logger().info(f"picks are for the {robot.side} hand of {robot.urdf}")
 
     def _open_session(self) -> None:
         self._session = Session(self, self._settings_source, self._health, self._transforms, self._worker.wake)
         self.get_logger().info("ready")
 
     def _prepare_settings(self, new: NodeSettings) -> Commit:
-        if self._generator is None or (new.model, new.device) == (self.settings.model, self.settings.device):
-            return lambda: None
-        generator = warmed_up_generator(new)
-        return lambda: self._use(generator)
+        return (lambda: None) if self._loaded is None else partial(self._use, warmed_up(new, self._loaded))
 
     def _on_tick(self) -> None:
-        session, generator = self._session, self._generator
+        session, loaded = self._session, self._loaded
         if session is not None:
             session.check_inputs()
-        state = "active" if session else "inactive" if generator else "unconfigured"
+        state = "active" if session else "inactive" if loaded else "unconfigured"
         frame_count = session.camera.image.message_count if session else 0
-        self._health.publish(state, generator.device if generator else "", frame_count)
+        self._health.publish(state, loaded.generator.device if loaded else "", frame_count)
 
-    def _active(self) -> tuple[Session, GraspGenerator]:
-        session, generator = self._session, self._generator
+    def _active(self) -> tuple[Session, Loaded]:
+        session, loaded = self._session, self._loaded
         if self._is_ending:
             raise NotActiveError(ENDING)
-        if session is None or generator is None:
+        if session is None or loaded is None:
             raise NotActiveError("the node is not active; configure and activate it with `ros2 lifecycle set`")
-        return session, generator
+        return session, loaded
 
     def _result_on(self, frame: Frame, goal: Goal, count: int, seed: int) -> Result:
-        session, generator = self._active()
+        session, loaded = self._active()
         session.camera.check_fresh(frame)
         seen = session.camera.observe(frame)
-        return sample(generator, frame.message.header, seen, goal, count, seed, self.settings.min_score)
+        return sample(loaded, self._transforms.camera_from, frame.message.header, seen, goal, count, seed)
 
     def _serve_targets(self) -> None:
         if self._is_ending or (session := self._session) is None:
@@ -136,6 +141,7 @@ class GraspGeneratorNode(LifecycleNode):
                 if session is not self._active()[0]:
                     raise NotActiveError("the node was deactivated")
                 self._outputs.publish(result)
+                self._picker.follow(result, goal.has_stood, lambda: session is self._session and not self._is_ending)
                 self._health.count_result(time.monotonic() - start_s, result.grasps.notes)
                 self._outputs.show(result)
                 session.settle(goal, None)
@@ -145,7 +151,7 @@ class GraspGeneratorNode(LifecycleNode):
                 session.settle(goal, error)
 
     def _result_for_call(self, request: Request, goal: Goal) -> Result:
-        (session, generator), settings = self._active(), self.settings
+        (session, loaded), settings = self._active(), self.settings
         count = whole_number(request.count or settings.count, "count", 1, MAX_NODE_COUNT)
         image, depth = (
             Received(each) if each.width or each.height or len(each.data) else None
@@ -154,7 +160,7 @@ class GraspGeneratorNode(LifecycleNode):
         camera_info = request.camera_info if request.camera_info.width or any(request.camera_info.k) else None
         if image is not None:
             seen = observation_of(image, depth, camera_info, settings.sensor)
-            return sample(generator, request.image.header, seen, goal, count, request.seed, settings.min_score)
+            return sample(loaded, self._transforms.camera_from, request.image.header, seen, goal, count, request.seed)
         if depth is not None or camera_info is not None:
             raise InputError("depth or camera_info was given without an image; give the image too, or none of them")
         return self._result_on(session.frame_for_call(goal), goal, count, request.seed)

@@ -1,13 +1,11 @@
-"""What the node publishes about a result."""
+"""What the node publishes about a result's human grasps."""
 
 from array import array
-from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import MarkerArray
@@ -23,13 +21,13 @@ _QUEUE = MAX_WAITING_TARGETS
 
 
 @cache
-def _message_type(name: str) -> Any:
+def message_type(name: str) -> Any:
     module, _, kind = name.rpartition("/")
     return getattr(import_module(module.replace("/", ".")), kind)
 
 
 def grasp_array(result: Result) -> HandGraspArray:
-    return HandGraspArray(header=result.header, grasps=grasp_messages(_message_type, result.header, result.grasps))
+    return HandGraspArray(header=result.header, grasps=grasp_messages(message_type, result.header, result.grasps))
 
 
 def image_message(header: Any, values: np.ndarray, encoding: str = "rgb8") -> Image:
@@ -40,11 +38,9 @@ def image_message(header: Any, values: np.ndarray, encoding: str = "rgb8") -> Im
 
 
 class Outputs:
-    def __init__(self, node: Node, warn: Callable[[str], None]) -> None:
-        self._warn = warn
+    def __init__(self, node: Node) -> None:
         self._notes = node.create_publisher(GraspNotes, "grasp_notes", _QUEUE)
         self._grasps = node.create_publisher(HandGraspArray, "grasps", _QUEUE)
-        self._wrist_pose = node.create_publisher(PoseStamped, "wrist_pose", _QUEUE)
         self._overlay = node.create_publisher(Image, "overlay", 1)
         self._markers = node.create_publisher(MarkerArray, "markers", 1)
 
@@ -52,11 +48,6 @@ class Outputs:
         message, is_sound = grasp_array(result), result.grasps.is_sound.tolist()
         self._notes.publish(GraspNotes(header=result.header, notes=list(result.grasps.notes), is_sound=is_sound))
         self._grasps.publish(message)
-        # A robot may drive straight to this pose, and it has no field that could carry a doubt.
-        if any(is_sound[:1]):
-            self._wrist_pose.publish(PoseStamped(header=result.header, pose=message.grasps[0].wrist_pose))
-        elif self._wrist_pose.get_subscription_count():
-            self._warn("no wrist_pose: it goes out only for a sound grasp on an object that depth has measured")
 
     def show(self, result: Result) -> None:
         if self._markers.get_subscription_count():

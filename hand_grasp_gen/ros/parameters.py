@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from pydantic import BeforeValidator
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.exceptions import ParameterException
 from rclpy.node import Node
@@ -48,8 +49,9 @@ class Parameters:
 
 def _declaration(name: str) -> tuple[object, ParameterDescriptor]:
     field, schema = NodeSettings.model_fields[name], NodeSettings.model_json_schema()["properties"][name]
-    # People write `min_score:=1`, which ROS types as an integer.
-    descriptor = ParameterDescriptor(description=field.description, dynamic_typing=field.annotation is float)
+    # People write `min_score:=1`, which ROS types as an integer. `Words` are text or a list.
+    is_loose = field.annotation is float or any(isinstance(each, BeforeValidator) for each in field.metadata)
+    descriptor = ParameterDescriptor(description=field.description, dynamic_typing=is_loose)
     descriptor.read_only = name == "autostart"
     if field.annotation is int:
         descriptor.integer_range = [IntegerRange(from_value=schema["minimum"], to_value=schema["maximum"])]

@@ -18,8 +18,10 @@ from hand_grasp_gen.ros.goals import Goal, region_goal
 from hand_grasp_gen.ros.health import Health
 from hand_grasp_gen.ros.off_executor import waking_future
 from hand_grasp_gen.ros.outputs import Outputs, grasp_array
+from hand_grasp_gen.ros.picker import Picker
 from hand_grasp_gen.ros.sampling import Result
 from hand_grasp_gen.ros.worker import MAX_WAITING_JOBS, Worker
+from hand_grasp_gen_msgs.msg import PickArray
 from hand_grasp_gen_msgs.srv import GenerateGrasps
 
 Request: TypeAlias = GenerateGrasps.Request
@@ -54,10 +56,11 @@ class GraspService:
         worker: Worker,
         health: Health,
         outputs: Outputs,
+        picker: Picker,
         result_for: Callable[[Request, Goal], Result],
     ) -> None:
         self._node, self._worker, self._health, self._outputs = node, worker, health, outputs
-        self._result_for, self._is_ending = result_for, False
+        self._picker, self._result_for, self._is_ending = picker, result_for, False
         self._sampling_count = self._unanswered_count = 0
         self._last_call_s = self._last_turn_s = 0.0
         node.create_service(
@@ -112,13 +115,18 @@ class GraspService:
             start_s, goal = time.monotonic(), region_goal(request.region)
             goal.arrival_s = arrival_s
             result = self._result_for(request, goal)
-            response = Response(message="; ".join(result.grasps.notes), result=grasp_array(result))
+            grasps = grasp_array(result)
             self._health.count_result(time.monotonic() - start_s, result.grasps.notes)
         except Exception as error:
             code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
             answer.set_result(Response(code=code, message=self._health.explained(error)))
             self._health.failure_count += 1
             return
-        answer.set_result(response)
-        with suppress(Exception):  # The caller has its answer; only a shutdown can stop the pictures.
+
+        def deliver(picks: PickArray) -> None:
+            notes = dict.fromkeys([*result.grasps.notes, *picks.notes])
+            answer.set_result(Response(message="; ".join(notes), result=grasps, picks=picks))
+
+        self._picker.answer(result, deliver)
+        with suppress(Exception):  # Only a shutdown can stop the pictures.
             self._outputs.show(result)

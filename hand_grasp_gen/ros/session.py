@@ -57,6 +57,8 @@ class Session:
         ]
         self._timer = node.create_timer(_POLL_S, self._poll, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self._reset_watch = node.get_clock().create_jump_callback(_CLOCK_RESET, pre_callback=self._on_clock_reset)
+        if parameters.settings.needs_tf:
+            transforms.listen()
 
     def close(self) -> None:
         self._reset_watch.unregister()
@@ -68,7 +70,7 @@ class Session:
 
     def _poll(self) -> None:
         self.camera.follow_publishers()
-        if self._clicks.publisher_count:
+        if self._clicks.publisher_count or self._parameters.settings.needs_tf:
             self._transforms.listen()
         if self._goals.waiting:
             self._wake()

@@ -1,4 +1,4 @@
-"""The thread that samples, so that the executor's thread only ever stores messages."""
+"""A thread for slow work, so that the executor's thread only ever stores messages."""
 
 import threading
 from collections import deque
@@ -10,11 +10,11 @@ MAX_WAITING_JOBS = 32
 class Worker:
     """Queued jobs take turns with one repeatable job, for which any number of wake-ups count as one."""
 
-    def __init__(self, repeatable: Callable[[], None]) -> None:
+    def __init__(self, repeatable: Callable[[], None], name: str) -> None:
         self._repeatable, self._is_due, self._is_closing = repeatable, False, False
         self._jobs: deque[Callable[[], None]] = deque()
         self._changed = threading.Condition()
-        self._thread = threading.Thread(target=self._run, name="sampler", daemon=True)
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
 
     def wake(self) -> None:

@@ -14,6 +14,7 @@ from rclpy.parameter import Parameter
 from rclpy.time import Time
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
+from support import ROOT
 
 from hand_grasp_gen import Camera, Region
 from hand_grasp_gen.benchmarks.ros.client import executable_command, node_process, spin_until
@@ -30,6 +31,9 @@ RGB, DEPTH_M = np.full((240, 320, 3), (200, 190, 170), np.uint8), np.full((240, 
 # From above: a block 6 cm wide and 7 cm high on a table.
 RGB[103:137, 143:177], DEPTH_M[103:137, 143:177] = (190, 40, 30), 0.53
 DEPTH_MM = (DEPTH_M * 1000).round().astype("<u2")
+
+URDF, RETARGETING = (ROOT / f"docs/examples/small_hand.{suffix}" for suffix in ("urdf", "yml"))
+ROBOT = {"robot_retargeting": str(RETARGETING), "robot_urdf": str(URDF)}
 
 
 def info_message(header, camera=CAMERA):

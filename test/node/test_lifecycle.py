@@ -18,7 +18,7 @@ from hand_grasp_gen.ros.outputs import image_message
 from hand_grasp_gen.ros.process import FAST_DDS_PROFILE
 from hand_grasp_gen_msgs.msg import TargetRegion
 from hand_grasp_gen_msgs.srv import GenerateGrasps
-from node.rig import BLOCK, DEPTH_M, DEPTH_MM, RGB, info_message, region_message
+from node.rig import BLOCK, DEPTH_M, DEPTH_MM, RGB, ROBOT, info_message, region_message
 
 Response = GenerateGrasps.Response
 REQUEST = GenerateGrasps.Request(region=region_message(BLOCK), image=image_message(Header(), RGB))
@@ -26,14 +26,6 @@ REQUEST = GenerateGrasps.Request(region=region_message(BLOCK), image=image_messa
 
 def state(rig):
     return rig.ask(GetState, "grasp_generator/get_state", GetState.Request()).current_state.id
-
-
-def test_a_manager_s_transitions_on_an_active_node_are_refused_and_it_lives(start):
-    rig = start()
-    for name in ("CONFIGURE", "ACTIVATE", "CLEANUP", "UNCONFIGURED_SHUTDOWN"):
-        rig.until((answer := rig.change_state(name)).done)
-        assert not answer.result().success
-    assert (state(rig), rig.call(REQUEST).code) == (State.PRIMARY_STATE_ACTIVE, Response.SUCCESS)
 
 
 def test_the_node_answers_while_it_loads_and_refuses_a_load_that_fails(start, tmp_path):
@@ -60,8 +52,9 @@ def test_the_node_answers_while_it_loads_and_refuses_a_load_that_fails(start, tm
     assert rig.call(REQUEST).code == Response.SUCCESS
 
 
-def test_the_warm_up_leaves_nothing_for_the_first_requests_to_prepare(start):
-    rig = start(patched="watched")
+@pytest.mark.parametrize("parameters", [{}, ROBOT | {"approach_direction": "0 0 1"}], ids=["human", "robot"])
+def test_the_warm_up_leaves_nothing_for_the_first_requests_to_prepare(start, parameters):
+    rig = start(patched="watched", parameters=parameters)
     depths = [image_message(Header(), DEPTH_MM, "16UC1"), image_message(Header(), DEPTH_M, "32FC1")]
     for region, depth in zip((TargetRegion(x=158.0, y=121.0), REQUEST.region), depths, strict=True):
         request = GenerateGrasps.Request(
@@ -100,7 +93,7 @@ def test_the_transport_profile_is_named_for_jazzy_and_for_later_distributions():
     assert [os.path.basename(line) for line in printed.splitlines()] == [FAST_DDS_PROFILE.name] * 2
 
 
-def test_the_lifecycle_by_hand_and_running_out_of_memory(start):
+def test_the_lifecycle_by_hand_a_manager_s_impossible_transitions_and_running_out_of_memory(start):
     rig = start(patched="short_of_memory", parameters={"autostart": False}, wait=False)
     rig.until(rig.service.service_is_ready)
 
@@ -114,6 +107,10 @@ def test_the_lifecycle_by_hand_and_running_out_of_memory(start):
         request = ChangeState.Request(transition=Transition(id=getattr(Transition, f"TRANSITION_{name}")))
         assert rig.ask(ChangeState, "grasp_generator/change_state", request).success
         assert answer().code == (Response.SUCCESS if name == "ACTIVATE" else Response.NOT_ACTIVE)
+    for name in ("CONFIGURE", "ACTIVATE", "CLEANUP", "UNCONFIGURED_SHUTDOWN"):
+        rig.until((refusal := rig.change_state(name)).done)
+        assert not refusal.result().success
+    assert (state(rig), answer().code) == (State.PRIMARY_STATE_ACTIVE, Response.SUCCESS)
     assert (answer(13).code, "lower `count`" in answer(13).message) == (Response.FAILED, True)
     assert len(answer(4096).result.grasps) == 4096
 
@@ -126,6 +123,7 @@ def test_the_lifecycle_by_hand_and_running_out_of_memory(start):
         ("model:=/nowhere", "not a model"),
         ("model:=~no_such_user/model", "no_such_user"),
         ("count:=0", "count"),
+        ("robot_urdf:=hand.urdf", "needs robot_retargeting"),
     ],
 )
 def test_a_bad_setting_stops_the_start_with_one_line(setting, cause, monkeypatch):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, PointStamped
+from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
@@ -11,12 +12,13 @@ from support import REGION, write_video
 from visualization_msgs.msg import MarkerArray
 
 from hand_grasp_gen import Target
-from hand_grasp_gen.benchmarks.ros.client import executable_command, node_process
+from hand_grasp_gen.benchmarks.ros.client import executable_command, node_process, spin_until
 from hand_grasp_gen.geometry.targets import as_target
 from hand_grasp_gen.images.encodings import decode_image
 from hand_grasp_gen.images.photos import encode_image, write_image
 from hand_grasp_gen.memory import resident_mb
 from hand_grasp_gen.ros import outputs
+from hand_grasp_gen.ros.camera_feed import CameraFeed
 from hand_grasp_gen.ros.camera_player import camera_info_message
 from hand_grasp_gen.ros.outputs import image_message
 from hand_grasp_gen.ros.sampling import Result
@@ -44,17 +46,15 @@ def test_two_nodes_serve_a_reliable_and_a_best_effort_camera(start, generator, p
 def test_silence_a_forced_mismatch_and_a_wrong_type_are_explained(start):
     rig = start(wait=False, reliable=False)
     namespace = rig.get_namespace()
+    number = int(namespace.rpartition("_")[2]) + 1
+    override = {f"qos_overrides./test_{number}/image.subscription.reliability": "reliable"}
+    forced = start(wait=False, reliable=False, parameters=override)
+    mistyped = start(wait=False, image_type=CompressedImage)
     rig.logs(f"nothing arrives on image ({namespace}/image), which has 1 publishers")
     rig.logs(f"target_region ({namespace}/target_region), which has 1 publishers")
     rig.until(lambda: "nothing arrives" in rig.diagnostics.get("message", ""))
-    number = int(namespace.rpartition("_")[2]) + 1
-    forced = start(
-        wait=False,
-        reliable=False,
-        parameters={f"qos_overrides./test_{number}/image.subscription.reliability": "reliable"},
-    )
     forced.logs(f"/test_{number}/image", "RELIABILITY")
-    start(wait=False, image_type=CompressedImage).logs("CompressedImage", "set the parameter `compressed`")
+    mistyped.logs("CompressedImage", "set the parameter `compressed`")
 
 
 def test_one_target_gives_one_result_and_bad_frames_do_not_use_it_up(start):
@@ -171,29 +171,39 @@ def test_clicks_from_each_viewer(start, generator):
     rig.logs("no transform from 'moon' to 'camera_optical_frame'")
 
 
-@pytest.mark.parametrize("source", ["photos", "clip.avi"])
-def test_the_camera_player_feeds_the_node_over_and_over(start, tmp_path, source):
+def test_the_camera_player_feeds_the_node_over_and_over(start, tmp_path):
     write_image(tmp_path / "photos/a.png", RGB)
     write_video(tmp_path / "clip.avi", [RGB] * 3)
     rig = start(parameters=CONTINUOUS)
-    with node_process(
-        executable_command("camera_player"), rig.get_namespace(), {"source": str(tmp_path / source)}
-    ) as player:
-        rig.targets.publish(region_message(BLOCK))
-        rig.until(lambda: rig.newest and rig.newest.grasps[0].distance_source == HandGrasp.DISTANCE_HAND_SIZE)
-        rig.until(lambda: len(rig.delays_ms) > 4)
-    assert player.returncode == 0
+    rig.targets.publish(region_message(BLOCK))
+    for source in ("photos", "clip.avi"):
+        parameters = {"source": str(tmp_path / source), "frame_id": source}
+        with node_process(executable_command("camera_player"), rig.get_namespace(), parameters) as player:
+            rig.until(lambda source=source: rig.newest and rig.newest.header.frame_id == source)
+            rig.delays_ms.clear()
+            rig.until(lambda: len(rig.delays_ms) > 4)
+            rig.until(lambda: rig.newest.grasps[0].distance_source == HandGrasp.DISTANCE_HAND_SIZE)
+        assert player.returncode == 0
 
 
-def test_nothing_is_drawn_while_nobody_subscribes(start, generator, monkeypatch):
-    drawn, rig = [], start(wait=False, parameters={"autostart": False})
+def test_nothing_is_drawn_while_nobody_subscribes(generator, monkeypatch):
+    drawn, node = [], Node("unwatched", namespace="/unwatched")
     monkeypatch.setattr(outputs, "draw_overlay", lambda seen, *_: drawn.append(seen.size_px) or seen.rgb)
     monkeypatch.setattr(outputs, "hand_markers", lambda *_: drawn.append("markers") or MarkerArray())
-    rgb = np.zeros((1080, 1920, 3), np.uint8)
-    result = Result(Header(), Observation(rgb), as_target(BLOCK), generator.generate(rgb, BLOCK))
-    publishers = outputs.Outputs(rig, print)
+    grasps = generator.generate(RGB, BLOCK)
+    result = Result(Header(), Observation(RGB), as_target(BLOCK), grasps, None, "", lambda: grasps)
+    publishers = outputs.Outputs(node)
     publishers.show(result)
     assert drawn == []
-    rig.inbox(Image, "overlay")
-    rig.until(lambda: publishers.show(result) or drawn)
-    rig.until(lambda: rig.diagnostics)
+    node.create_subscription(Image, "overlay", lambda _: None, 1)
+    spin_until(node, lambda: publishers.show(result) or drawn, "an overlay")
+    assert drawn == [(320, 240)]
+    node.destroy_node()
+
+
+@pytest.mark.parametrize(("max_age_s", "kept_s"), [(0, 2), (0.5, 0.5), (3, 3)])
+def test_frames_are_kept_only_while_they_could_be_used(max_age_s, kept_s):
+    feed = CameraFeed()
+    for tenth in range(51):
+        feed.add_image(Image(header=Header(stamp=Time(sec=tenth))), tenth * 10**8, max_age_s)
+    assert feed.nearest_frame(0).message.header.stamp.sec == 50 - 10 * kept_s

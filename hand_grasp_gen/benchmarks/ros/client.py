@@ -14,6 +14,8 @@ from rclpy.node import Node
 
 from hand_grasp_gen.errors import HandGraspError
 
+FIRST_START_S = 600
+"""The very first start exports the model and compiles the kernels."""
 _EXIT_TIMEOUT_S = 20
 
 

@@ -6,15 +6,13 @@ from pathlib import Path
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
-from hand_grasp_gen.benchmarks.ros.client import executable_command, node_process, spin_until
+from hand_grasp_gen.benchmarks.ros.client import FIRST_START_S, executable_command, node_process, spin_until
 from hand_grasp_gen.images.encodings import decode_image
 from hand_grasp_gen.images.photos import write_image
 from hand_grasp_gen.ros.process import start_ros
 from hand_grasp_gen_msgs.msg import HandGraspArray, TargetRegion
 
 _NAMESPACE = "/try_out"
-# The very first start exports the model and compiles the kernels.
-_FIRST_START_S = 600
 
 
 def try_out(source: str, region: TargetRegion, folder: Path) -> None:
@@ -28,7 +26,7 @@ def try_out(source: str, region: TargetRegion, folder: Path) -> None:
         node_process(executable_command("camera_player"), _NAMESPACE, {"source": source}) as camera,
         node_process(executable_command("grasp_generator"), _NAMESPACE) as node,
     ):
-        spin_until(viewer, lambda: (results and overlays) or camera.poll() or node.poll(), "grasps", _FIRST_START_S)
+        spin_until(viewer, lambda: (results and overlays) or camera.poll() or node.poll(), "grasps", FIRST_START_S)
     if not (results and overlays):
         sys.exit(1)  # The process that ended has said why.
     write_image(folder / "overlay.png", decode_image(overlays[-1]))
