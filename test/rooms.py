@@ -28,8 +28,8 @@ FURNITURE = {
 
 
 class Room:
-    def __init__(self, things=(BLOCK,), furniture="table", elevation_deg=40, roll_deg=0, faults=0.0):
-        pose = looking_at(np.array([0, 0, 0.04]), 0.65, elevation_deg, 20)
+    def __init__(self, things=(BLOCK,), furniture="table", elevation_deg=40, roll_deg=0, faults=0.0, distance_m=0.65):
+        pose = looking_at(np.array([0, 0, 0.04]), distance_m, elevation_deg, 20)
         pose[:3, :3] = pose[:3, :3] @ Rotation.from_euler("z", roll_deg, degrees=True).as_matrix()
         self.world_from_camera, self.matrix = pose, camera_matrix_of(560, 560, 319.5, 239.5)
         boxes = np.array([*things, *FURNITURE[furniture]], float)

@@ -24,8 +24,8 @@ def test_each_object_is_found_once_and_the_largest_first(generator, furniture, r
     assert labels_found(generator, room) == [3, 1, 2]
 
 
-@pytest.mark.parametrize("things", [[], [[[-0.2, -0.1, 0], [0.25, 0.3, 0.1]]]])
-def test_a_bare_table_and_a_crate_give_no_target(generator, things):
+@pytest.mark.parametrize("things", [[], [[[-0.2, -0.1, 0], [0.25, 0.3, 0.1]]], [[[-0.03, 0, 0], [0.03, 0.06, 1]]]])
+def test_a_bare_table_a_crate_and_a_post_give_no_target(generator, things):
     assert labels_found(generator, Room(things, faults=1)) == []
 
 

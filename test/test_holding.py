@@ -88,6 +88,11 @@ def test_what_cannot_be_held_still_gives_hands_but_flagged_and_with_a_note(gener
     np.testing.assert_allclose(bone_lengths(grasps.metric.joints_m).sum(1), 0.783, atol=0.003)
 
 
+def test_a_post_is_too_large_though_a_hand_fits_round_it(generator):
+    room = Room([[[-0.025, -0.03, 0], [0.025, 0.03, 1]]], elevation_deg=12, roll_deg=90, distance_m=1)
+    assert set(generator.generate(room.observation, room.click()).metric.flaws) == {"too_large"}
+
+
 def test_flawed_hands_come_last(generator):
     scenes = (staged_scene(seed, "shelf") for seed in range(4))
     results = [generator.generate(scene.observation, Target(*scene.click_px), 100) for scene in scenes]

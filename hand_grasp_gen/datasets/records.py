@@ -137,7 +137,8 @@ class Hand(_Record):
         for name, mark in _METRIC_FIELDS.items():
             if not isinstance(mark, _Posture) and (value := getattr(self, name)) is not None:
                 values[mark.array] = mark.restored(value)
-        return MetricHands(**{array: np.array([value]) for array, value in values.items()})
+        arrays: dict[str, Any] = {array: np.array([value]) for array, value in values.items()}
+        return MetricHands(**arrays)
 
     @property
     def keypoints_px(self) -> np.ndarray:

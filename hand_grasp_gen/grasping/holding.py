@@ -26,7 +26,6 @@ FLAWED_SCORE = 0.3
 _UNFITTED_SHARE = 0.1
 _POSTURE_STEPS = 3
 _FINGER_LENGTHS = 0.05  # A finger's radius, in lengths of the hand.
-_MAX_OBJECT_M = 0.55
 _MAX_SUNK_M = 0.015
 _CHUNK = 128
 # Each sampled hand is fitted once for each of these costs of a move, and the score chooses. A region says where the
@@ -58,7 +57,7 @@ def _placed(hand: Chain, joints_m: np.ndarray, side: Side, surface_m: np.ndarray
 
 def holds_of(site: Site, request: Request, rng: np.random.Generator) -> Holds | None:
     """None if the object is too large to be held anywhere."""
-    if np.ptp(site.points_m, axis=0).max() > _MAX_OBJECT_M:
+    if site.is_furniture:
         return None
     holds = find_holds(site, MAX_OPENING_LENGTHS * request.hand_length_m, _FINGER_LENGTHS * request.hand_length_m, rng)
     return holds if len(holds.costs) else None

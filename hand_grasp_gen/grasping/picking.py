@@ -21,7 +21,6 @@ from hand_grasp_gen.scene.scene import Site
 
 _SHIFT_COST, _TURN_COST = 0.1, 0.5  # In logits, for each centimetre and each radian away from the human's grip.
 _MAX_SUNK_M, _MAX_CROSSED_M = 0.006, 0.006
-_MAX_OBJECT_M = 0.55
 _UNFITTED_SCORE = 0.01
 _CHUNK = 64
 
@@ -39,7 +38,7 @@ class Variants:
 
 def robot_holds(site: Site | None, robot: RobotHand) -> Holds | None:
     """None if there is no object, or if it is too large to be held anywhere."""
-    if site is None or not len(site.points_m) or np.ptp(site.points_m, axis=0).max() > _MAX_OBJECT_M:
+    if site is None or not len(site.points_m) or site.is_furniture:
         return None
     # A fixed seed, so that a pick depends on its grasp and the scene alone.
     finger_m, rng = 0.1 * robot.layout.finger_length_m, np.random.default_rng(0)

@@ -15,6 +15,7 @@ _MAX_LOOKS = 24
 _SEED_REACH_M, _DISMISSED_M = 0.015, 0.06
 _MIN_POINTS, _WIDTH_RANGE_M, _SPAN_RANGE_M = 20, (0.008, 0.28), (0.02, 0.4)
 _BOARD_M = (0.22, 0.025)  # What is longer and thinner than this is the wall of a bin or a shelf.
+_BORDER_CELLS, _MAX_CUT_OFF_M = 4, 0.22  # What is taller and leaves the image is often the robot's own arm.
 _MAX_LIFT_M = 0.07
 _SAME_OBJECT_M, _MAX_VESSEL_M = 0.012, 0.2
 _SURFACE_STEP_M, _ATTACHED_SHARE = 0.02, 0.4
@@ -89,8 +90,14 @@ def _standing_objects(standing: Standing, eye_m: np.ndarray) -> list[np.ndarray]
 
 
 def _is_piece_of_furniture(scene: Scene, standing: Standing, cells: np.ndarray) -> bool:
-    """Whether its surface goes on past its outline, other than into its support."""
-    flat_m, width = scene.cloud.points_m.reshape(-1, 3), scene.cloud.nearest_m.shape[1]
+    """Whether its surface goes on past its outline, other than into its support; or it is tall and cut off."""
+    flat_m, (height, width) = scene.cloud.points_m.reshape(-1, 3), scene.cloud.nearest_m.shape
+    rows, columns = np.divmod(cells, width)
+    if (
+        min(rows.min(), columns.min(), height - 1 - rows.max(), width - 1 - columns.max()) < _BORDER_CELLS
+        and standing.plane.heights_m(flat_m[cells]).max() > _MAX_CUT_OFF_M
+    ):
+        return True
     beside = (cells[:, None] + [-2, 2, -2 * width, 2 * width]).clip(0, len(flat_m) - 1)
     rows, sides = np.nonzero(~np.isin(beside, cells, kind="table"))
     own_m, beyond_m = flat_m[cells[rows]], flat_m[beside[rows, sides]]

@@ -12,11 +12,13 @@ from hand_grasp_gen.scene.cloud import Cloud
 from hand_grasp_gen.scene.cues import Cue
 from hand_grasp_gen.scene.field import Field
 from hand_grasp_gen.scene.observation import Observation
+from hand_grasp_gen.scene.parts import HEIGHT_M, REACH_M
 from hand_grasp_gen.scene.planes import find_planes, sparse_points
 from hand_grasp_gen.scene.solids import object_solid, obstacle_solid
 from hand_grasp_gen.scene.support import Standing, find_standing
 
 _MIN_OBSTACLE_POINTS = 6
+_MAX_OBJECT_M, _EDGE_M = 0.55, 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,13 @@ class Site:
     def points_m(self) -> np.ndarray:
         """What is seen of the object."""
         return self.standing.parts.points_m[self.standing.is_object]
+
+    @property
+    def is_furniture(self) -> bool:
+        """Whether the object is far larger than what a hand lifts, or goes on past all that was looked at."""
+        low_m, high_m = self.points_m.min(0), self.points_m.max(0)
+        is_cut_off = high_m[2] > HEIGHT_M - _EDGE_M or max(*-low_m[:2], *high_m[:2]) > REACH_M - _EDGE_M
+        return bool(is_cut_off or (high_m - low_m).max() > _MAX_OBJECT_M)
 
     @cached_property
     def _view(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

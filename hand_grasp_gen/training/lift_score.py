@@ -11,8 +11,8 @@ from hand_grasp_gen.models.lift_score import LiftScore
 
 _WIDTHS = (192, 128, 64)
 _BATCH, _EPOCHS, _MIN_STEPS = 1024, 24, 100
-_LEARNING_RATE, _ADJUSTING_RATE, _WEIGHT_DECAY = 4e-3, 3e-4, 0.3
-_DROPOUT, _INPUT_NOISE = 0.1, 0.1
+_LEARNING_RATE, _ADJUSTING_RATE, _WEIGHT_DECAY = 4e-3, 3e-4, 1.5
+_DROPOUT, _INPUT_NOISE = 0.15, 0.2
 
 
 def _start_from(start: LiftScore, linears: list[nn.Linear], mean: torch.Tensor, spread: torch.Tensor) -> None:
@@ -53,8 +53,8 @@ def learn_lift_score(
         optimiser.step()
         schedule.step()
     with torch.no_grad():
-        linears[0].weight /= spread
-        linears[0].bias -= linears[0].weight @ mean
+        linears[0].weight.div_(spread)
+        linears[0].bias.sub_(linears[0].weight @ mean)
     layers = [(linear.weight.detach().T.cpu().numpy(), linear.bias.detach().cpu().numpy()) for linear in linears]
     layers[-1] = (layers[-1][0][:, :1], layers[-1][1][:1])
     return LiftScore(tuple((np.ascontiguousarray(weights), biases) for weights, biases in layers))
