@@ -17,7 +17,7 @@ from hand_grasp_gen.datasets.records import Picture
 from hand_grasp_gen.datasets.resumable import Progress, ResumableWriter
 from hand_grasp_gen.datasets.skips import Skips
 from hand_grasp_gen.files import read_json, write_bytes
-from hand_grasp_gen.images.photos import is_plain_photo, write_depth, write_image
+from hand_grasp_gen.images.photos import depth_in_metres, is_plain_photo, write_depth, write_image
 from hand_grasp_gen.images.tags import without_tags
 
 MAX_IMAGES_PER_FILE = 10_000
@@ -46,9 +46,9 @@ class DatasetProgress(Progress):
 
 
 def store_exact_depth(folder: Path, stem: str, depth_m: np.ndarray) -> str:
-    """A 16-bit PNG if the depth is in whole millimetres, and else a `.npy`, so that a later fit sees the same."""
-    depth_mm = 1000 * np.nan_to_num(depth_m, posinf=0, neginf=0)
-    if np.allclose(depth_mm, depth_mm.round(), rtol=1e-6, atol=0):
+    """A 16-bit PNG if that gives the depth back bit for bit, and else a `.npy`, so that a later fit sees the same."""
+    known_m = np.where((depth_m > 0) & (depth_m < 65.5), depth_m, 0)
+    if np.array_equal(depth_in_metres((1000 * known_m).round().astype(np.uint16)), known_m):
         write_depth(folder / f"{stem}.png", depth_m)
         return f"{stem}.png"
     np.save(content := io.BytesIO(), depth_m.astype(np.float32))

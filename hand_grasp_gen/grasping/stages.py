@@ -51,11 +51,9 @@ def fitted(grasps: Grasps, request: Request) -> Grasps:
 
     if request.reach is None:
         return held(grasps, request)
-    from hand_grasp_gen.grasping.steering import judged_by, turned_into
+    from hand_grasp_gen.grasping.steering import steered
 
-    steered = held(turned_into(grasps, request.reach), request)
-    # With nothing to fit them to, the hands stay as they were sampled.
-    return held(grasps, request) if steered.site is None else judged_by(steered, request.reach)
+    return steered(grasps, request, request.reach)
 
 
 def ranked(grasps: Grasps, request: Request) -> Grasps:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.region import transform_points
-from hand_grasp_gen.geometry.vectors import unit
+from hand_grasp_gen.geometry.vectors import frames, unit
 
 DEFAULT_CONE_DEG = 30.0
 
@@ -71,8 +71,9 @@ class Reach:
         if (axis := self.axis) is None:
             return directions
         limit, cosines = share * np.radians(self.cone_deg), (directions @ axis)[..., None]
-        rims = np.cos(limit) * axis + np.sin(limit) * unit(directions - cosines * axis)
-        return np.where(cosines >= np.cos(limit), directions, unit(rims))
+        # The nudge decides for a direction that is opposite to the axis.
+        outward = frames(axis, directions + 1e-6 * np.eye(3)[abs(axis).argmin()])[..., 1]
+        return np.where(cosines >= np.cos(limit), directions, np.cos(limit) * axis + np.sin(limit) * outward)
 
     def outside_m(self, points_m: np.ndarray) -> np.ndarray:
         """How far (..., 3) points lie outside the box."""

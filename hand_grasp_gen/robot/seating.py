@@ -61,8 +61,10 @@ class Probes:
 
 
 def _rolled(axes: np.ndarray, reach: Reach) -> np.ndarray:
-    """(..., R, 3) approaches across (..., 3) axes: fanned out around the cone's axis, or else around straight down."""
-    wanted, cone = (-UP, _MAX_ROLL) if reach.axis is None else (reach.axis, min(np.radians(reach.cone_deg), _MAX_ROLL))
+    """(..., R, 3) approaches across (..., 3) axes: a fan that lies in the cone, as near to straight down as it can."""
+    allowed = np.pi if reach.axis is None else np.radians(reach.cone_deg)
+    cone = min(allowed, _MAX_ROLL)
+    wanted = reach.nearest(-UP, 1 - cone / allowed if allowed else 0)
     sideways = unit(cross(wanted + 1e-4 * np.arange(3), axes))
     middle = cross(axes, sideways)
     rolls = np.arccos((np.cos(cone) / (middle @ wanted).clip(1e-3)).clip(max=1))[..., None, None] * _ROLLS[:, None]

@@ -48,7 +48,11 @@ def _vertices_m(shape: Element, urdf: Path) -> np.ndarray:
         return trimesh.creation.icosphere(2, numbers(shape, "radius").item()).vertices
     if shape.tag == "cylinder":
         return trimesh.creation.cylinder(numbers(shape, "radius").item(), numbers(shape, "length").item(), 16).vertices
-    raise ValueError(f"<{shape.tag}> is no box, cylinder, sphere or mesh")
+    if shape.tag == "capsule":
+        return trimesh.creation.capsule(
+            numbers(shape, "length").item(), numbers(shape, "radius").item(), [8, 8]
+        ).vertices
+    raise ValueError(f"<{shape.tag}> is no box, cylinder, capsule, sphere or mesh")
 
 
 def link_hulls(urdf: Urdf) -> dict[str, trimesh.Trimesh]:
@@ -65,7 +69,8 @@ def link_hulls(urdf: Urdf) -> dict[str, trimesh.Trimesh]:
             if parts_m:
                 hulls[name] = hull_of(np.vstack(parts_m))
         except Exception as cause:  # Qhull and trimesh's loaders share no error type.
-            raise InputError(f"cannot read the link {name} of {urdf.path}: {str(cause).splitlines()[0]}") from cause
+            reason = str(cause).partition("\n")[0]
+            raise InputError(f"cannot read the link {name} of {urdf.path}: {reason}") from cause
         if parts_m and (extent := hulls[name].extents.max()) > _MAX_SHAPE_M:
             raise InputError(f"the link {name} of {urdf.path} is {extent:.3g} across; scale its shapes to metres")
     return hulls

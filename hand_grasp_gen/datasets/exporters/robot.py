@@ -1,6 +1,8 @@
 """Stored grasps for a robot hand: picks where their depth was kept, and else goal poses."""
 
+import logging
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -40,11 +42,20 @@ def _picks(hands: list[Hand], robot: RobotHand, finding: Finding, reach: Reach) 
         yield hands[row], vars(goal) | way | {"pick_score": scores[row], "pick_flaw": picks.flaws[row] or "none"}
 
 
+@lru_cache(maxsize=1)
+def _can_pick(robot: RobotHand) -> bool:
+    try:
+        return robot.gripper is not None
+    except InputError as error:
+        logging.getLogger(__name__).warning("there are only goal poses, and no picks: %s", error)
+        return False
+
+
 def _rows(picture: Picture, robot: RobotHand, reach: Reach | None, best: int | None) -> _Rows:
     own, scene = [hand for hand in picture.hands if hand.joints_camera and hand.side == robot.side], None
     for (_, question), grouped in groupby(own, lambda hand: (hand.target, hand.question)):
         hands = list(grouped)
-        if question is None or not picture.depth or (camera := picture.camera) is None:
+        if question is None or not picture.depth or (camera := picture.camera) is None or not _can_pick(robot):
             yield from _goal_poses(hands[:best], robot)
             continue
         scene = scene or Scene(np.asarray(picture.read_depth_m()), camera)
