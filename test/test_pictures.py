@@ -110,8 +110,9 @@ def test_the_example_is_held_and_a_bare_table_gets_a_grey_hand(generator, exampl
 
 
 def test_each_side_view_shows_the_bottle_and_the_hand(example, held):
+    from_above = int(held.keypoints[:, 0, 1].argmin())  # A hand from the side may cover the whole bottle.
     for azimuth_deg in (-70, 70):
-        red, green, blue = Diorama.of(example, held).view(0, azimuth_deg, (200, 200)).astype(int).T
+        red, green, blue = Diorama.of(example, held).view(from_above, azimuth_deg, (200, 200)).astype(int).T
         assert ((red < 50) & (green > 70) & (abs(blue - green) < 20)).mean() > 0.005
         assert ((red - green > 35) & (green - blue > 15) & (red - green > 1.4 * (green - blue))).mean() > 0.03
 
