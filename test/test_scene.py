@@ -113,6 +113,14 @@ def test_an_object_without_depth_is_reported_and_a_small_hole_is_forgiven(hole):
     assert found(room).flaw == "no_depth"
 
 
+def test_a_target_smaller_than_the_clouds_spacing_still_finds_its_object():
+    room = Room()
+    x, y = room.pixel([0, -0.03, 0.06]).astype(int)
+    one_pixel = np.arange(480 * 640).reshape(480, 640) == 640 * y + x
+    targets = Target(x, y, 1), Target.from_box(x, y, x + 1, y + 1), Target.from_mask(one_pixel)
+    assert [found(room, target).flaw for target in targets] == [""] * 3
+
+
 def test_a_frame_is_worked_out_once_for_all_its_targets():
     room = Room([BLOCK, np.add(BLOCK, [0.15, 0, 0])])
     seen = room.observation

@@ -48,6 +48,7 @@ def cue_of(target: Target, region: Region) -> Cue:
 
 
 def find(scene: Scene, cue: Cue) -> Finding:
+    cue = cue.at_least(2 * scene.focal_px / scene.cloud.matrix[0, 0])
     surface_m = cue.measured_m(scene.cloud)
     if not len(surface_m):
         return Finding(surface_m, None, "no_depth")

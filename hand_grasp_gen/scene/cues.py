@@ -1,6 +1,6 @@
 """Which object is meant: the one under a point, under a hand's fingers, in a box, or in a mask."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,11 @@ class Cue:
     """Nothing beyond the reach belongs to the object."""
     mask: np.ndarray | None = None
     """Exactly the object's pixels."""
+
+    def at_least(self, reach_px: float) -> "Cue":
+        """A smaller one could fall between the points of a cloud."""
+        x, y = (max(own_px, reach_px) for own_px in self.reach_px)
+        return replace(self, reach_px=(x, y), mask=self.mask if min(self.reach_px) >= reach_px / 2 else None)
 
     def _offsets(self, pixels: np.ndarray) -> np.ndarray:
         """From the pixel: 1 at the reach."""
