@@ -10,6 +10,7 @@ from hand_grasp_gen.simulation.kinds import MAX_SCENES
 
 _LESSONS_FILE = "lessons.jsonl"
 _HELD_OUT_EVERY = 20
+_ROBOT_NOISE = 0.7  # A robot's trials cost more, so there are fewer.
 _HUMAN_SCENES, _ROBOT_SCENES = 10_000, 1_000
 
 
@@ -61,7 +62,8 @@ def run(arguments: argparse.Namespace) -> None:
     features, outcomes, scenes = unpacked(writer.rows())
     is_held = scenes % _HELD_OUT_EVERY == 0
     start, device = robots[0].score if robots and not arguments.from_scratch else None, resolve_device(arguments.device)
-    score = learn_lift_score(features[~is_held], outcomes[~is_held], device, arguments.seed, start)
+    more = {"noise": _ROBOT_NOISE} if robots else {}
+    score = learn_lift_score(features[~is_held], outcomes[~is_held], device, arguments.seed, start, **more)
     score.save(path)
     print(f"{len(outcomes)} trials, of which {(outcomes == 0).mean():.0%} lifted")
     for name, own in {"AUC": score, "the shipped score's AUC": start}.items():

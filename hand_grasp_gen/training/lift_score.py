@@ -24,12 +24,17 @@ def _start_from(start: LiftScore, linears: list[nn.Linear], mean: torch.Tensor, 
 
 
 def learn_lift_score(
-    features: np.ndarray, outcomes: np.ndarray, device: str = "cpu", seed: int = 0, start: LiftScore | None = None
+    features: np.ndarray,
+    outcomes: np.ndarray,
+    device: str = "cpu",
+    seed: int = 0,
+    start: LiftScore | None = None,
+    noise: float = _INPUT_NOISE,
 ) -> LiftScore:
     """From (N, F) features and (N,) outcomes: 0 for a lift, and other numbers for the causes of failure.
 
     The causes are learned too, because they teach more than the verdict alone, and then dropped. A `start` is
-    only adjusted.
+    only adjusted. `noise` is added to the features, in their deviations.
     """
     torch.manual_seed(seed)
     inputs, causes = torch.tensor(features, device=device).float(), torch.tensor(outcomes, device=device).long()
@@ -46,7 +51,7 @@ def learn_lift_score(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.1)
     for _ in range(steps):
         rows = torch.randint(len(inputs), (min(_BATCH, len(inputs)),), device=device)
-        logits = network(inputs[rows] + _INPUT_NOISE * torch.randn(len(rows), inputs.shape[1], device=device))
+        logits = network(inputs[rows] + noise * torch.randn(len(rows), inputs.shape[1], device=device))
         losses = functional.binary_cross_entropy_with_logits(logits, answers[rows], reduction="none").mean(0)
         optimiser.zero_grad()
         (losses[0] + 0.5 * losses[1:].sum()).backward()
