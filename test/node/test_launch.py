@@ -9,7 +9,7 @@ from support import PHOTO, REGION, ROOT
 from hand_grasp_gen.benchmarks.ros.client import spin_until
 from hand_grasp_gen.benchmarks.ros.probe import Probe
 from hand_grasp_gen_msgs.srv import GenerateGrasps
-from node.rig import region_message
+from node.rig import ROBOT, region_message
 
 # Plain `launch` would find this repository's folder of that name.
 actions = pytest.importorskip("launch.actions", reason="launch is not installed")
@@ -30,6 +30,9 @@ def launched():
         "min_score": "0",
         "target_pixel": "colour_mouse_left",
         "camera_frame_id": "played",
+        "approach_direction": "[0, 0.5, 1]",
+        "picks": "for_the_arm",
+        **ROBOT,
     }
     file = str(ROOT / "launch/grasp_generator.launch.py")
     return LaunchDescription(
@@ -46,8 +49,9 @@ def test_the_launch_file_starts_a_camera_and_the_node():
     spin_until(probe, lambda: probe.targets.get_subscription_count() and probe.service.service_is_ready(), "the node")
     probe.targets.publish(region_message(REGION))
     spin_until(probe, lambda: len(probe.delays_ms) > 2, "a stream of grasps")
-    assert probe.count_publishers("colour") == 1
-    assert len(probe.call(GenerateGrasps.Request(region=region_message(REGION))).result.grasps) == 3
+    assert probe.count_publishers("colour") == probe.count_publishers("for_the_arm") == 1
+    response = probe.call(GenerateGrasps.Request(region=region_message(REGION)))
+    assert (len(response.result.grasps), "reach" in response.message, "no picks" in response.message) == (3, True, True)
     assert (probe.count_subscribers("colour_mouse_left"), probe.newest.header.frame_id) == (1, "played")
     probe.destroy_node()
 

@@ -1,4 +1,4 @@
-"""A robot's picks, the arm's reach and other frames. All but the last share one node, with a stand-in for tf2."""
+"""A robot's picks, the arm's reach and other frames. Most share one node, with a stand-in for tf2."""
 
 import re
 import shutil
@@ -14,7 +14,8 @@ from visualization_msgs.msg import MarkerArray
 
 from hand_grasp_gen import Reach, RobotHand, Target
 from hand_grasp_gen.benchmarks.ros.clear_table import MAX_TRIES, attempts, clear_table, pick_of, table
-from hand_grasp_gen.ros.outputs import image_message
+from hand_grasp_gen.messages.picks import pick_messages
+from hand_grasp_gen.ros.outputs import image_message, message_type
 from hand_grasp_gen.ros.settings import NodeSettings
 from hand_grasp_gen_msgs.msg import GraspNotes, HandGraspArray, PickArray, TargetRegion
 from hand_grasp_gen_msgs.srv import GenerateGrasps
@@ -254,6 +255,20 @@ def test_an_object_without_picks_is_tried_a_few_times_and_then_left():
     scene = table(0)
     made = list(attempts(scene, URDF, lambda _: PickArray(notes=["no picks"])))
     assert (len(made), len(made[-1].scene_after.objects)) == (MAX_TRIES * len(scene.objects), len(scene.objects))
+
+
+def test_a_hand_that_never_closes_takes_nothing_and_leaves_the_object_on_the_table(generator, hand):
+    def without_closing(scene):
+        grasps = generator.generate(scene.observation, Target(*scene.click_px), 2, robot=hand)
+        picks = pick_messages(message_type, Header(), grasps, np.eye(4), "palm")
+        for pick in picks:
+            pick.grasp_posture.points = 2 * pick.pre_grasp_posture.points
+        return PickArray(picks=picks)
+
+    made = list(attempts(table(0).with_objects(table(0).objects[:1]), URDF, without_closing))
+    assert [attempt.trial.outcome == "lifted" for attempt in made] == [False] * MAX_TRIES
+    (left,) = made[-1].scene_after.objects
+    assert left.corners_world_m[:, 2].min() == pytest.approx(0, abs=0.003)
 
 
 def test_a_click_goes_through_the_real_node_and_its_pick_lifts_the_object(tmp_path, capsys):
