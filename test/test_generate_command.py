@@ -185,6 +185,7 @@ def test_only_a_fitted_hand_without_a_flaw_is_exported_as_sound(tmp_path, capsys
     with AnyReader([tmp_path / "rosbag2"]) as bag:
         notes = [bag.deserialize(data, c.msgtype) for c, _, data in bag.messages() if c.topic == "/grasp_notes"]
     assert [message.is_sound[0] for message in notes] == ([] if flaw == "not_fitted" else [flaw == "none"])
+    assert all(message.flaws[0] == flaw.replace("none", "") for message in notes)
 
 
 def test_masks_as_tools_save_them(block, tmp_path):

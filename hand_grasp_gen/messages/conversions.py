@@ -41,6 +41,12 @@ def camera_info_fields(camera: Camera, width: int, height: int) -> dict[str, Any
     return {"width": width, "height": height, "distortion_model": model, "d": d, "k": k, "r": r, "p": p}
 
 
+def flaws_of(grasps: Grasps) -> list[str]:
+    """Of the human hands, for `GraspNotes`. Only a sound one has none."""
+    hands = grasps.metric
+    return ["not_fitted"] * len(grasps) if hands is None or hands.flaws is None else hands.flaws.tolist()
+
+
 def _region_message(types: MessageTypes, header: Any, region: Region, side: Side) -> Any:
     rest = {"any_direction": False, "box_width": 0.0, "box_height": 0.0, "clear": False}
     return types("hand_grasp_gen_msgs/msg/TargetRegion")(header=header, side=side, **vars(region), **rest)

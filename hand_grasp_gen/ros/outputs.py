@@ -10,7 +10,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import MarkerArray
 
-from hand_grasp_gen.messages.conversions import grasp_messages
+from hand_grasp_gen.messages.conversions import flaws_of, grasp_messages
 from hand_grasp_gen.rendering.grasp_pictures import draw_overlay
 from hand_grasp_gen.ros.goals import MAX_WAITING_TARGETS
 from hand_grasp_gen.ros.markers import hand_markers
@@ -46,7 +46,8 @@ class Outputs:
 
     def publish(self, result: Result) -> None:
         message, is_sound = grasp_array(result), result.grasps.is_sound.tolist()
-        self._notes.publish(GraspNotes(header=result.header, notes=list(result.grasps.notes), is_sound=is_sound))
+        notes, flaws = list(result.grasps.notes), flaws_of(result.grasps)
+        self._notes.publish(GraspNotes(header=result.header, notes=notes, is_sound=is_sound, flaws=flaws))
         self._grasps.publish(message)
 
     def show(self, result: Result) -> None:

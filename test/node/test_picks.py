@@ -167,6 +167,7 @@ def test_flawed_or_unmeasured_picks_give_no_pose_and_say_why(rig):
     message = answer(rig, "picks", header)
     assert (message.picks, answer(rig, "pick_poses", header).poses, len(message.left_out)) == ([], [], 16)
     assert "16 no_object" in message.notes[-1]
+    assert answer(rig, "grasp_notes", header).flaws == ["no_object"] * 16
     without_depth = call(rig, has_depth=False)
     rig.using(workspace_m=[2, 2, 2, 3, 3, 3])
     for response, cause in ((without_depth, "needs a camera, depth"), (call(rig), "out_of_reach")):
@@ -207,7 +208,8 @@ def test_a_failed_look_up_gives_grasps_a_note_and_no_pose(rig, name):
     assert (message.picks, answer(rig, "pick_poses", header).poses) == ([], [])
     assert "no transform from 'nowhere'" in message.notes[-1]
     assert len(answer(rig, "grasps", header).grasps) == 16
-    assert any(answer(rig, "grasp_notes", header).is_sound) == (name == "output_frame")
+    notes = answer(rig, "grasp_notes", header)
+    assert (notes.is_sound[0], notes.flaws[0]) == ((True, "") if name == "output_frame" else (False, "no_transform"))
     assert "no transform from 'nowhere'" in call(rig).message
     assert rig.got["wrist_pose"] == []
 

@@ -11,7 +11,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from hand_grasp_gen.datasets.records import Hand, Picture
 from hand_grasp_gen.grasping.grasps import Grasps
-from hand_grasp_gen.messages.conversions import camera_info_fields, grasp_messages
+from hand_grasp_gen.messages.conversions import camera_info_fields, flaws_of, grasp_messages
 from hand_grasp_gen.messages.typestore import typestore
 
 _FRAME_INTERVAL_NS = 100_000_000
@@ -55,7 +55,8 @@ def _messages(picture: Picture, stamp_ns: int) -> Iterable[tuple[str, Any]]:
         singles = [_as_grasps(picture, hand) for hand in hands]
         if picture.notes or any(hand.fit_flaw is not None for hand in picture.hands):
             is_sound = np.concatenate([single.is_sound for single in singles])
-            yield "/grasp_notes", types("hand_grasp_gen_msgs/msg/GraspNotes")(header, picture.notes or [], is_sound)
+            notes, flaws = picture.notes or [], [flaw for single in singles for flaw in flaws_of(single)]
+            yield "/grasp_notes", types("hand_grasp_gen_msgs/msg/GraspNotes")(header, notes, is_sound, flaws)
         grasps = [message for single in singles for message in grasp_messages(types, header, single)]
         yield "/grasps", types("hand_grasp_gen_msgs/msg/HandGraspArray")(header, grasps)
 
