@@ -63,16 +63,23 @@ def test_first_picks_lift(generator, tmp_path, name):
 
 
 @pytest.mark.parametrize("direction", [(1, 0, 0), (0, 1, 0), (-1, -1, 0), (0, 0, -1)])
-def test_a_cone_steers_the_hands_and_their_picks(generator, hand, direction):
+def test_a_cone_steers_the_picks(generator, hand, direction):
     room = Room([TOWER])
     reach = Reach(direction, 25, camera_from_frame=np.linalg.inv(room.world_from_camera))
     grasps = generator.generate(room.observation, room.click(), robot=hand, reach=reach)
     cosines = unit(grasps.robot.approach_m @ room.world_from_camera[:3, :3].T) @ unit(np.array(direction))
     assert (len(grasps), cosines.min() > np.cos(np.radians(25))) == (16, True)
     assert grasps.is_sound.sum() >= 12
+
+
+# Toward the tower's faces: a hand that holds two of them cannot also point at an edge.
+@pytest.mark.parametrize("direction", [(1, 0, 0), (0, 1, 0), (-1, 0, 0), (0, 0, -1)])
+def test_a_cone_steers_the_human_hands(generator, direction):
+    room = Room([TOWER])
+    reach = Reach(direction, 25, camera_from_frame=np.linalg.inv(room.world_from_camera))
     humans = generator.generate(room.observation, room.click(), reach=reach)
     joints_m = room.in_world(humans[humans.is_sound].metric.joints_m)
-    assert len(joints_m) >= 4
+    assert len(joints_m) >= 8
     assert (unit(joints_m[:, [4, 8]].mean(1) - joints_m[:, [1, 5]].mean(1)) @ unit(np.array(direction))).min() > 0.6
 
 

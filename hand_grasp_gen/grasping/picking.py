@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from hand_grasp_gen.contact.human import grips_of
-from hand_grasp_gen.contact.seating import CM, Holds, find_holds
+from hand_grasp_gen.contact.seating import Holds, find_holds
+from hand_grasp_gen.contact.solver import CM
 from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.geometry.vectors import cross, unit
 from hand_grasp_gen.grasping.grasps import Grasps

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hand_grasp_gen.contact.seating import CM
+from hand_grasp_gen.contact.solver import CM
 from hand_grasp_gen.contact.surroundings import GripFrames, squashed, surroundings
 from hand_grasp_gen.geometry.vectors import unit
 from hand_grasp_gen.robot.body import Body, pair_gaps_m

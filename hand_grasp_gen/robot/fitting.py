@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hand_grasp_gen.contact.seating import CM
-from hand_grasp_gen.contact.solver import Goals, solve
+from hand_grasp_gen.contact.solver import CM, Goals, solve
 from hand_grasp_gen.geometry.vectors import unit
 from hand_grasp_gen.robot.body import Body
 from hand_grasp_gen.robot.picks import APPROACH_M

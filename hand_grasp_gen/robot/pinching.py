@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hand_grasp_gen.contact.seating import CM
-from hand_grasp_gen.contact.solver import Goals, solve
+from hand_grasp_gen.contact.solver import CM, Goals, solve
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.chain import Chain
 from hand_grasp_gen.geometry.vectors import frames, unit

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hand_grasp_gen.contact.seating import CM
-from hand_grasp_gen.contact.solver import Goals, solve
+from hand_grasp_gen.contact.solver import CM, Goals, solve
 from hand_grasp_gen.geometry.skeleton import FINGERTIPS, Side
 from hand_grasp_gen.geometry.transforms import wrist_rotations
 from hand_grasp_gen.robot.layout import Layout

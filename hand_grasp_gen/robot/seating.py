@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hand_grasp_gen.contact.human import grips_of
-from hand_grasp_gen.contact.seating import CM, Holds
+from hand_grasp_gen.contact.seating import Holds
+from hand_grasp_gen.contact.solver import CM
 from hand_grasp_gen.geometry.vectors import UP, cross, unit
 from hand_grasp_gen.robot.body import Body, spread_out
 from hand_grasp_gen.robot.picks import APPROACH_M
