@@ -19,6 +19,8 @@ _FORMATS = {
     "yolo": "a YOLO pose data set, with the side as the class",
     "npz": "NumPy arrays, one row for each grasp",
     "openpose": "a ControlNet OpenPose drawing of each grasp",
+    "inpainting": "the solid hand's masks and depth pictures, for ControlNet and HandRefiner",
+    "reach": "the human hand's reach and close for each grasp, as timed arrays; not simulated",
     "rosbag2": "a bag with /image, /camera_info and /grasps",
     "robot": "goal poses and joint angles of a robot hand",
 }
@@ -33,6 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         own.add_argument(
             "--best", type=options.between(1, 10**6), metavar="N", help="only the first N grasps of each target"
         )
+    for name in ("npz", "reach"):
+        formats[name].add_argument("--copy-images", action="store_true", help="so that --out can move on its own")
     formats["rosbag2"].add_argument("--storage", choices=["mcap", "sqlite3"], default="mcap", help="default mcap")
     robot = formats["robot"]
     robot_options.add_robot(robot, required=True)
@@ -46,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_out(onnx)
 
 
-def _exporter(arguments: argparse.Namespace) -> Callable[[Iterable["Picture"], Path], None]:
+def _exporter(arguments: argparse.Namespace, skips: "Skips") -> Callable[[Iterable["Picture"], Path], None]:
     from hand_grasp_gen.datasets.exporters import arrays, labels
 
     if arguments.format == "rosbag2":
@@ -59,8 +63,18 @@ def _exporter(arguments: argparse.Namespace) -> Callable[[Iterable["Picture"], P
         robot, reach = robot_options.robot_of(arguments), robot_options.reach_of(arguments)
         assert robot is not None
         return partial(export_robot, robot=robot, reach=reach, best=arguments.best)
+    if arguments.format == "reach":
+        from hand_grasp_gen.datasets.exporters.reaches import export_reaches
+
+        return partial(export_reaches, skips=skips, copy_images=arguments.copy_images)
+    if arguments.format == "inpainting":
+        from hand_grasp_gen.rendering.inpainting import export_inpainting
+
+        return partial(export_inpainting, skips=skips)
+    if arguments.format == "npz":
+        return partial(arrays.export_npz, copy_images=arguments.copy_images)
     plain = {"coco": labels.export_coco, "yolo": labels.export_yolo, "openpose": labels.export_openpose}
-    return plain.get(arguments.format, arrays.export_npz)
+    return plain[arguments.format]
 
 
 def _selected(arguments: argparse.Namespace, skips: "Skips", counts: list[int]) -> Iterator["Picture"]:
@@ -92,7 +106,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.format == "onnx":
         _export_onnx(arguments)
         return
-    export, skips, counts = _exporter(arguments), Skips(), [0]
+    skips, counts = Skips(), [0]
+    export = _exporter(arguments, skips)
     with atomic_folder(arguments.out) as folder:
         export(tqdm(_selected(arguments, skips, counts), unit="image", disable=None), folder)
         skips.write(folder)

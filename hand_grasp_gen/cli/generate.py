@@ -5,6 +5,7 @@ import logging
 import math
 import warnings
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -81,6 +82,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_model(parser)
     options.add_out(parser, resumable=True)
+    options.add_cluster(parser)
     robot_options.add_robot(parser)
     robot_options.add_reach(parser)
     bag = parser.add_argument_group("bags; a topic is needed only if several fit")
@@ -272,5 +274,6 @@ def _run_in_bulk(arguments: argparse.Namespace, target: "Target | None", camera:
     )
     if not writer.progress.units:
         writer.skips.merge(left_out)
-    generate_in_bulk(generator, captures, settings, writer)
+    load_generator = partial(options.load_generator, arguments, threads=1)
+    generate_in_bulk(generator, captures, settings, writer, load_generator, arguments.workers)
     options.print_summary(writer)

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.models.devices import usable_cores
 
 if TYPE_CHECKING:
+    from hand_grasp_gen.datasets.cluster import Cluster
     from hand_grasp_gen.datasets.writer import DatasetWriter
     from hand_grasp_gen.evaluation.distribution import MetricOptions
     from hand_grasp_gen.grasping.generator import GraspGenerator
@@ -35,9 +37,28 @@ def add_seed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=between(0, 2**63 - 1), default=0, metavar="N", help="default 0")
 
 
-def add_workers(parser: argparse.ArgumentParser) -> None:
-    default = min(usable_cores(), _MAX_DEFAULT_WORKERS)
-    parser.add_argument("--workers", type=between(1, 256), default=default, metavar="N", help="default %(default)s")
+def _cluster(address: str) -> "Cluster":
+    from hand_grasp_gen.datasets.cluster import Cluster
+
+    try:
+        return Cluster(address)
+    except InputError as cause:
+        raise argparse.ArgumentTypeError(str(cause)) from cause
+
+
+def add_cluster(parser: argparse._ActionsContainer) -> None:
+    """It takes the place of the number in `workers`."""
+    parser.add_argument(
+        "--cluster", dest="workers", type=_cluster, metavar="HOST:PORT", help="run the job on this Ray cluster"
+    )
+
+
+def add_workers(parser: argparse.ArgumentParser, cluster: bool = True) -> None:
+    """No `cluster` is for a job whose workers write files, or that does not go through `run_job`."""
+    default, where = min(usable_cores(), _MAX_DEFAULT_WORKERS), parser.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=between(1, 256), default=default, metavar="N", help="default %(default)s")
+    if cluster:
+        add_cluster(where)
 
 
 def add_exclude(parser: argparse.ArgumentParser) -> None:

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, own in formats.items():
         own.add_argument("source", type=Path, help=_FORMATS[name])
         options.add_out(own, resumable=True)
-        options.add_workers(own)
+        options.add_workers(own, cluster=False)
     hoi4d = formats["hoi4d"]
     hoi4d.add_argument("--samples", type=options.between(1, 10**7), default=20_000, metavar="N", help="frames (20000)")
     hoi4d.add_argument(

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_exclude(parser)
     options.add_seed(parser)
-    options.add_workers(parser)
+    options.add_workers(parser, cluster=False)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for each object and pose (default 24)",
     )
     options.add_seed(parser)
-    options.add_workers(parser)
+    options.add_workers(parser, cluster=False)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -84,6 +84,12 @@ class ResumableWriter(ABC, Generic[UnitOutcome]):
         self._skips_bytes = self._earlier_skips_bytes = self._found.get("skips_bytes", 0)
         self._saved_at_s, self._is_saved = time.monotonic(), True
 
+    @property
+    def inputs(self) -> dict[str, list[Path]]:
+        """The absolute paths of each setting that counts by its content."""
+        places = {name: self._job[name] for name in self._job[_FINGERPRINTS]}
+        return {name: list(map(Path, [own] if isinstance(own, str) else own)) for name, own in places.items()}
+
     @abstractmethod
     def _take(self, outcome: UnitOutcome) -> None:
         """Hold a unit's results until the next save, and count them in `progress`."""

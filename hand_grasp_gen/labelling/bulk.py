@@ -4,24 +4,22 @@ import hashlib
 import logging
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
-
-from hand_grasp_gen.datasets.jobs import write_contact_sheet
+from hand_grasp_gen.datasets.cluster import Cluster
+from hand_grasp_gen.datasets.jobs import Threads, in_parallel, run_stages
 from hand_grasp_gen.datasets.pick_records import Question
-from hand_grasp_gen.datasets.records import Picture, hands_of, observation_fields
+from hand_grasp_gen.datasets.records import Hand, Picture, hands_of, observation_fields
 from hand_grasp_gen.datasets.writer import DatasetWriter, Outcome, store_exact_depth, store_images
 from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, Side
 from hand_grasp_gen.geometry.targets import Target
 from hand_grasp_gen.grasping.generator import GraspGenerator
-from hand_grasp_gen.grasping.grasps import Grasps
 from hand_grasp_gen.grasping.request import Request
 from hand_grasp_gen.grasping.targeting import targets_in
 from hand_grasp_gen.labelling.captures import UNUSABLE_IMAGE, UNUSABLE_TARGET, Capture, SkippedError
@@ -84,6 +82,35 @@ class _Pending:
     outcome: Outcome = field(default_factory=Outcome)
 
 
+_Answer = tuple[list[Hand], tuple[str, ...]]
+"""A request's hands, and its notes."""
+
+
+@dataclass
+class _Answerer:
+    """The part of the job that runs on threads, or on a cluster. There it loads the model anew."""
+
+    generator: GraspGenerator | None
+    load_generator: Callable[[], GraspGenerator]
+    model_id: str
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"generator": None}
+
+    def __call__(self, part: list[tuple[NamedTarget, Request]]) -> list[_Answer]:
+        self.generator = self.generator or self.load_generator()
+        if self.generator.model_id != self.model_id:
+            raise InputError("a machine of the cluster has another --model at that path; copy the same to each")
+        results = self.generator.generate_batch([request for _, request in part]) if part else []
+        return [
+            (
+                hands_of(grasps, seed=asked.seed, model=self.model_id, target=target.id, question=Question.of(asked)),
+                grasps.notes,
+            )
+            for (target, asked), grasps in zip(part, results, strict=True)
+        ]
+
+
 class _NoteLog:
     """Logs a note when it first comes, and its count at the end. Notes that differ only in numbers are one."""
 
@@ -128,16 +155,14 @@ def _pending(capture: Capture, settings: BulkSettings) -> _Pending:
     return pending
 
 
-def _finished(
-    pending: _Pending, results: Iterator[Grasps], model_id: str, folder: Path, number: int, note_log: _NoteLog
-) -> Outcome:
-    """Takes the capture's own `results`, which come next."""
+def _finished(pending: _Pending, answers: Iterator[_Answer], folder: Path, number: int, note_log: _NoteLog) -> Outcome:
+    """Takes the capture's own `answers`, which come next."""
     hands, notes, outcome, capture = [], dict[str, None](), pending.outcome, pending.capture
-    for (target, request), grasps in zip(pending.requests, results, strict=False):
-        hands += hands_of(grasps, seed=request.seed, model=model_id, target=target.id, question=Question.of(request))
-        notes |= dict.fromkeys(grasps.notes)
-        if len(grasps) < request.count:
-            outcome.skips.add("grasp below --min-score", capture.name, request.count - len(grasps))
+    for (_, request), (own_hands, own_notes) in zip(pending.requests, answers, strict=False):
+        hands += own_hands
+        notes |= dict.fromkeys(own_notes)
+        if len(own_hands) < request.count:
+            outcome.skips.add("grasp below --min-score", capture.name, request.count - len(own_hands))
     note_log.add(capture.name, notes)
     if hands and (seen := pending.observation):
         name = f"{number // 1000:04d}/{number:07d}"
@@ -161,40 +186,37 @@ def _batches(captures: Iterable[Capture], settings: BulkSettings) -> Iterator[li
 
 
 def generate_in_bulk(
-    generator: GraspGenerator, captures: Iterable[Capture], settings: BulkSettings, writer: DatasetWriter
+    generator: GraspGenerator,
+    captures: Iterable[Capture],
+    settings: BulkSettings,
+    writer: DatasetWriter,
+    load_generator: Callable[[], GraspGenerator],
+    cluster: Cluster | None = None,
 ) -> None:
-    """Batches are sampled on other threads while this one reads the next and writes the last.
+    """Batches are answered on other threads, or on the cluster, while this thread reads the next and writes the last.
 
     On a CPU, it is fastest with a generator that was loaded with `threads=1`.
     """
-    thread_count = min(usable_cores(), _MAX_SAMPLING_THREADS) if generator.backend_name == "onnx" else 1
-    running: deque[tuple[list[_Pending], list[Future[list[Grasps]]]]] = deque()
-    pool, note_log, size = ThreadPoolExecutor(thread_count), _NoteLog(), settings.requests_per_batch
+    threads = Threads(min(usable_cores(), _MAX_SAMPLING_THREADS) if generator.backend_name == "onnx" else 1)
+    answerer, note_log = _Answerer(generator, load_generator, generator.model_id), _NoteLog()
+    waiting = deque[tuple[list[_Pending], int]]()
 
-    def answers(requests: list[Request]) -> list[Grasps]:
-        # A site's distance fields are far larger than its hands, and are not stored.
-        return [replace(grasps, site=None) for grasps in generator.generate_batch(requests)]
+    def parts(remaining: Iterable[Capture]) -> Iterator[list[tuple[NamedTarget, Request]]]:
+        for batch in _batches(remaining, settings):
+            requests = [request for pending in batch for request in pending.requests]
+            # One image may have thousands of targets, and the crops of a call are all in memory at once.
+            count = max(1, -(-len(requests) // settings.requests_per_batch))
+            waiting.append((batch, count))
+            for part in range(count):
+                yield requests[part * len(requests) // count : (part + 1) * len(requests) // count]
 
-    def write_oldest() -> None:
-        batch, parts = running.popleft()
-        results = chain.from_iterable(part.result() for part in parts)
-        for pending in batch:
-            writer.add(_finished(pending, results, generator.model_id, writer.folder, writer.progress.units, note_log))
+    def outcomes(remaining: Iterable[Capture]) -> Generator[Outcome, None, None]:
+        with closing(in_parallel(answerer, parts(remaining), cluster or threads)) as answered:
+            for first in answered:
+                batch, count = waiting.popleft()
+                answers = chain(first, chain.from_iterable(islice(answered, count - 1)))
+                for pending in batch:
+                    yield _finished(pending, answers, writer.folder, writer.progress.units, note_log)
 
-    done, total = writer.progress.units, len(captures) if isinstance(captures, Sized) else None
-    remaining = tqdm(islice(captures, done, None), total=total, initial=done, unit="image", disable=None)
-    with writer:
-        try:
-            for batch in _batches(remaining, settings):
-                requests = [request for pending in batch for _, request in pending.requests]
-                # One image may have thousands of targets, and the crops of a call are all in memory at once.
-                parts = [requests[start : start + size] for start in range(0, len(requests), size)]
-                running.append((batch, [pool.submit(answers, part) for part in parts]))
-                if len(running) > thread_count:
-                    write_oldest()
-            while running:
-                write_oldest()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    run_stages(writer, outcomes, captures)
     note_log.summarise()
-    write_contact_sheet(writer)
