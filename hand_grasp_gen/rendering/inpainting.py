@@ -22,7 +22,7 @@ from hand_grasp_gen.rendering.skin import skin_of
 
 SIDE_PX = 512  # HandRefiner takes no other size.
 _CROP_HAND_SPANS = 2.5
-_CUFF_PALMS = 0.12
+_WRIST_RADIUS_PALMS = 0.28
 _TOUCH_M = 0.004
 _BOX_MARGIN, _MIN_BOX_MARGIN_PX = 0.15, 30
 _HAND_GREY_RANGE = 0.8
@@ -55,8 +55,9 @@ class _Crop:
 def _hand_nearness(joints_m: np.ndarray, side: Side, camera: Camera, crop: _Crop) -> np.ndarray:
     """Inverse depth, and 0 off the hand. It ends at the wrist, as the meshes do that HandRefiner learned from."""
     skin, palm_m = skin_of(joints_m, side), joints_m[9] - joints_m[WRIST]
-    past_cuff = ((skin.vertices_m - joints_m[WRIST]) @ palm_m / (palm_m @ palm_m) + _CUFF_PALMS).clip(max=0)
-    vertices_m = skin.vertices_m - past_cuff[:, None] * palm_m
+    from_wrist_m = skin.vertices_m - joints_m[WRIST]
+    into_ball = (_WRIST_RADIUS_PALMS * np.linalg.norm(palm_m) / np.linalg.norm(from_wrist_m, axis=1)).clip(max=1)
+    vertices_m = joints_m[WRIST] + from_wrist_m * np.where(from_wrist_m @ palm_m < 0, into_ball, 1)[:, None]
     depths_m = vertices_m[:, 2:].clip(DEPTH_RANGE_M[0])
     # The rasteriser knows no lens, so it gets the vertices where the lens has put them.
     bent_m = np.hstack([crop.pixels(camera.pixels(np.hstack([vertices_m[:, :2], depths_m]))) * depths_m, depths_m])
