@@ -51,6 +51,8 @@ def start_cluster(folder):
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_USAGE_STATS_REPORT_URL="", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
     os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+    # A busy machine needs longer than Ray would wait.
+    os.environ.update(RAY_agent_register_timeout_ms="300000", RAY_worker_register_timeout_seconds="300")
     host, port = ADDRESS.split(":")
     flags = f"--head --node-ip-address={host} --port={port} --include-dashboard=false --no-monitor --num-cpus=2"
     flags += " --num-gpus=0 --object-store-memory=100000000 --temp-dir=/dev/shm/ray"

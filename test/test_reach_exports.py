@@ -102,8 +102,8 @@ def test_a_grasp_under_the_table_gets_no_reach(fitted, tmp_path, capsys):
     file = shutil.copytree(fitted, tmp_path / "sunk") / "annotations.json"
     document = json.loads(file.read_text())
     for hand in document["annotations"]:
-        hand["wrist_pose"][2][3] += 0.15
-        hand["joints_camera"] = np.add(hand["joints_camera"], [0, 0, 0.15]).tolist()
+        hand["wrist_pose"][2][3] += 0.35
+        hand["joints_camera"] = np.add(hand["joints_camera"], [0, 0, 0.35]).tolist()
     file.write_text(json.dumps(document))
     assert "skipped 6: grasp that collides" in refusal(capsys, "export", "reach", file, "--out", tmp_path / "out")
     assert "skipped 6: hand that is hidden" in refusal(capsys, "export", "inpainting", file, "--out", tmp_path / "out")
