@@ -53,12 +53,15 @@ def start_cluster(folder):
     os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     # A busy machine needs longer than Ray would wait.
     os.environ.update(RAY_agent_register_timeout_ms="300000", RAY_worker_register_timeout_seconds="300")
+    os.environ.update(RAY_enable_worker_prestart="0", RAY_enable_metrics_collection="0")
     host, port = ADDRESS.split(":")
     flags = f"--head --node-ip-address={host} --port={port} --include-dashboard=false --no-monitor --num-cpus=2"
     flags += " --num-gpus=0 --object-store-memory=100000000 --temp-dir=/dev/shm/ray"
     caches = {"XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))}
     environment = os.environ | caches | {"HOME": str(folder)}
-    subprocess.run([sys.executable, "-m", "ray.scripts.scripts", "start", *flags.split()], env=environment, check=True)
+    start = [sys.executable, "-m", "ray.scripts.scripts", "start", *flags.split()]
+    # This wait of 30 s has no setting. A second start finds its imports in memory.
+    assert any(subprocess.run(start, env=environment, check=False).returncode == 0 for _ in range(3))
 
 
 def _is_up(interface):
