@@ -215,8 +215,8 @@ def generate_in_bulk(
             for first in answered:
                 batch, count = waiting.popleft()
                 answers = chain(first, chain.from_iterable(islice(answered, count - 1)))
-                for pending in batch:
-                    yield _finished(pending, answers, writer.folder, writer.progress.units, note_log)
+                while batch:  # Emptied, so that its images are gone before the next are read.
+                    yield _finished(batch.pop(0), answers, writer.folder, writer.progress.units, note_log)
 
     run_stages(writer, outcomes, captures)
     note_log.summarise()
