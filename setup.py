@@ -11,6 +11,7 @@ EXTRAS = {
     "render": [],  # Released commands name these two. All that they were needed for is always installed.
     "retarget": [],
     "simulate": ["mujoco>=4.2"],
+    "ray": ["ray>=2.61"],
     "bags": ["rosbags>=0.11"],
     # The releases of dex-retargeting below 0.5 are for NumPy 1, and pip picks by the NumPy that it must keep.
     # It imports six without declaring it.

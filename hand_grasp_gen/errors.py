@@ -8,6 +8,7 @@ from collections.abc import Iterable
 _EXTRA_OF_MODULE = {
     "mujoco": "simulate",
     "torchmetrics": "benchmark",
+    "ray": "ray",
     "rosbags": "bags",
     "torch_fidelity": "inception",
 }
