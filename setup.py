@@ -12,6 +12,7 @@ EXTRAS = {
     "retarget": [],
     "simulate": ["mujoco>=4.2"],
     "ray": ["ray>=2.61"],
+    "demonstrate": ["mujoco>=4.2", "pyarrow>=15", "av>=14"],
     "bags": ["rosbags>=0.11"],
     # The releases of dex-retargeting below 0.5 are for NumPy 1, and pip picks by the NumPy that it must keep.
     # It imports six without declaring it.

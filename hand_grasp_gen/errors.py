@@ -7,6 +7,8 @@ from collections.abc import Iterable
 # Top-level module -> the extra of setup.py that installs it.
 _EXTRA_OF_MODULE = {
     "mujoco": "simulate",
+    "av": "demonstrate",
+    "pyarrow": "demonstrate",
     "torchmetrics": "benchmark",
     "ray": "ray",
     "rosbags": "bags",

@@ -22,6 +22,7 @@ COMMANDS = {
     "prepare": "turn HOI4D, DexYCB, COCO or YOLO data into a data set",
     "render": "turn 3D grasps and meshes into a data set of pictures",
     "simulate": "lift objects in a simulator, and report what holds",
+    "demonstrate": "write simulated picks that succeed as a LeRobot data set",
     "synthesise": "make 3D grasps on procedural objects and on your meshes",
     "calibrate": "learn the chance of a lift from simulated trials",
     "export": "write grasps for other tools, or a model as ONNX",

@@ -71,6 +71,16 @@ def add_exclude(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_meshes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--meshes", type=Path, metavar="DIR", help="use these .glb, .obj, .ply or .stl as the objects")
+    parser.add_argument(
+        "--mesh-scale",
+        type=between(1e-6, 1e3, float),
+        metavar="FACTOR",
+        help="metres for each unit of --meshes",
+    )
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="DIR", help="a model folder; by default the shipped model")
     parser.add_argument("--device", default="auto", help="auto (default), cpu, gpu or cuda:N")

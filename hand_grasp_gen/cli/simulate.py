@@ -2,7 +2,6 @@
 
 import argparse
 from functools import partial
-from pathlib import Path
 
 from hand_grasp_gen.cli import options, robot_options
 from hand_grasp_gen.errors import InputError
@@ -24,13 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--kinds", nargs="+", choices=SCENE_KINDS, default=list(SCENE_KINDS), help="taken in turn; by default all"
     )
-    parser.add_argument("--meshes", type=Path, metavar="DIR", help="use these .glb, .obj, .ply or .stl as the objects")
-    parser.add_argument(
-        "--mesh-scale",
-        type=options.between(1e-6, 1e3, float),
-        metavar="FACTOR",
-        help="metres for each unit of --meshes",
-    )
+    options.add_meshes(parser)
     parser.add_argument("--target", choices=["click", "box"], default="click", help="what the model is given")
     parser.add_argument(
         "--best", type=options.between(1, _MAX_HANDS), default=16, metavar="N", help="hands to try (default 16)"

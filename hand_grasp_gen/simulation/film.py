@@ -49,7 +49,7 @@ def _picture(view: View, furniture_m: np.ndarray, parts: Parts) -> tuple[np.ndar
     return rgb, counts
 
 
-class _Stage:
+class Stage:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         links, shapes = zip(*recording.link_shapes, strict=True)
@@ -57,7 +57,7 @@ class _Stage:
         self._hand = Mesh.from_trimesh(trimesh.util.concatenate(creased))
         self._link_of_vertex = np.repeat(links, [len(shape.vertices) for shape in creased])
 
-    def _posed_hand(self, moment: int) -> Mesh:
+    def posed_hand(self, moment: int) -> Mesh:
         recording, hand = self._recording, self._hand
         if recording.human_joints_m is not None:
             skin = skin_of(recording.human_joints_m[moment], recording.human_side)
@@ -68,7 +68,7 @@ class _Stage:
 
     def parts(self, moment: int) -> Parts:
         """The neighbours, the hand, and last the target."""
-        recording, posed = self._recording, self._posed_hand(moment)
+        recording, posed = self._recording, self.posed_hand(moment)
         things = zip(recording.scene.objects, recording.world_from_objects[moment], strict=True)
         target, *others = (Placed(thing.mesh, pose) for thing, pose in things)
         return [
@@ -92,7 +92,7 @@ def film_frames(trial: Trial, title: str = "") -> Iterator[np.ndarray]:
     """RGB frames in real time. The last, which names the outcome, stays for a second."""
     if (recording := trial.recording) is None:
         raise InputError("only a trial that ran with record=True can be filmed")
-    stage, times_s = _Stage(recording), recording.times_s
+    stage, times_s = Stage(recording), recording.times_s
     views = recording.scene.view, stage.side_view()
     for moment in [*np.searchsorted(times_s, np.arange(0, times_s[-1], 1 / FRAMES_PER_S) - 1e-6), -1]:
         parts, furniture_m = (

@@ -10,6 +10,8 @@ from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.region import transform_points
 from hand_grasp_gen.geometry.skeleton import FINGERTIPS, HAND, JOINT_COUNT, WRIST, Side, checked_side
 from hand_grasp_gen.geometry.vectors import unit
+from hand_grasp_gen.hand.model import human_hand
+from hand_grasp_gen.hand.postures import Postures
 from hand_grasp_gen.simulation.kinds import Outcome
 from hand_grasp_gen.simulation.physics import NOMINAL, Physics
 from hand_grasp_gen.simulation.recording import Recording
@@ -38,6 +40,22 @@ def _world(scene: StagedScene) -> World:
         if parent != WRIST:
             bodies[joint].add_joint(name=f"joint{parent}", pos=[0, 0, -length_m / 2], axis=[1, 0, 0])
     return World(scene, hand, {joint.name: _SERVO for joint in hand.joints}, meets_itself=False)
+
+
+def jointed_hand(side: Side) -> tuple[mujoco.MjSpec, dict[str, Servo]]:
+    """The same capsules on the kinematic hand, whose 20 joints can take any posture."""
+    hand, chain = mujoco.MjSpec(), human_hand(side)
+    hand.compiler.degree, hand.compiler.boundmass, hand.compiler.boundinertia = False, 1e-3, 1e-6
+    links = [hand.worldbody.add_body(name="wrist")]
+    for j, name in enumerate(Postures.angle_names):
+        links.append(links[chain.parents[j]].add_body(name=name))
+        limits = [chain.lower[j], chain.upper[j]]
+        links[-1].add_joint(name=name, pos=chain.pivots_m[j], axis=chain.axes[j], range=limits)
+    for (parent, joint), radius_m in zip(HAND.bones, _RADII_M, strict=True):
+        start_m, end_m = chain.centres_m[[parent, joint]]
+        ends_m = [*start_m, *end_m - _TIP_INSET_M * (joint in FINGERTIPS) * unit(end_m - start_m)]
+        links[chain.links[joint]].add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, size=[radius_m, 0, 0], fromto=ends_m)
+    return hand, dict.fromkeys(Postures.angle_names, _SERVO)
 
 
 def _bone_axes(joints_m: np.ndarray, side: Side) -> np.ndarray:

@@ -5,6 +5,8 @@ from typing import Literal, get_args
 
 SceneKind = Literal["apart", "crowded", "wall", "shelf", "stool", "bin"]
 SCENE_KINDS: tuple[SceneKind, ...] = get_args(SceneKind)
+LAYOUTS = ("alone", "crowded")
+"""Of the scenes of demonstrations."""
 MAX_SCENES = 1_000_000
 """In one run. Runs with different seeds share no scene."""
 

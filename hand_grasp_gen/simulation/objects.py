@@ -36,6 +36,7 @@ _KINDS = {
     "small": (5, 0.5),
     "large": (2, 1.0),
 }
+OBJECT_KINDS = tuple(_KINDS)
 _TARGET_VARIANTS, _NEIGHBOUR_VARIANTS = (
     24,
     3,
@@ -117,15 +118,22 @@ def _downward(corners_m: np.ndarray, down: np.ndarray, rng: np.random.Generator)
     return normals[face]
 
 
-def resting_object(rng: np.random.Generator, meshes: Sequence[MeshFile], is_target: bool) -> StagedObject:
-    """A random object with its centre of mass above the origin. Users' meshes keep their size."""
+def _random_shape(rng: np.random.Generator, is_target: bool) -> tuple[str, int]:
+    kinds = [kind for kind in _KINDS if is_target or kind != "large"]
+    shares = np.array([_KINDS[kind][0] for kind in kinds])
+    kind = str(rng.choice(kinds, p=shares / shares.sum()))
+    return kind, int(rng.integers(_TARGET_VARIANTS if is_target else _NEIGHBOUR_VARIANTS))
+
+
+def resting_object(
+    rng: np.random.Generator, meshes: Sequence[MeshFile], is_target: bool, shape: tuple[str, int] | None = None
+) -> StagedObject:
+    """With its centre of mass above the origin: one of `meshes` at its own size, or a kind's variant, or any shape."""
     if meshes:
         (thing, covariance), scale, upright_share = _from_file(meshes[int(rng.integers(len(meshes)))]), np.ones(3), 0.5
     else:
-        kinds = [kind for kind in _KINDS if is_target or kind != "large"]
-        shares = np.array([_KINDS[kind][0] for kind in kinds])
-        kind = str(rng.choice(kinds, p=shares / shares.sum()))
-        thing, covariance = _procedural(kind, int(rng.integers(_TARGET_VARIANTS if is_target else _NEIGHBOUR_VARIANTS)))
+        kind, variant = shape or _random_shape(rng, is_target)
+        thing, covariance = _procedural(kind, variant)
         scale, upright_share = np.exp(rng.uniform(-_LOG_STRETCH, _LOG_STRETCH, 2))[[0, 0, 1]], _KINDS[kind][1]
         scale[1] *= rng.choice([1, rng.uniform(0.85, 1.1)])
     pieces_m, covariance = [piece * scale for piece in thing.pieces_m], covariance * np.outer(scale, scale)

@@ -56,15 +56,19 @@ def _hand(urdf: Path, _changed_ns: int) -> tuple[mujoco.MjSpec, dict[str, Mimic]
     return read_hand(urdf)
 
 
+def servos_of(hand: mujoco.MjSpec, mimics: dict[str, Mimic]) -> dict[str, Servo]:
+    return {
+        joint.name: _SLIDE_SERVO if joint.type == mujoco.mjtJoint.mjJNT_SLIDE else _HINGE_SERVO
+        for joint in hand.joints
+        if joint.name not in mimics
+    }
+
+
 class _Robot:
     def __init__(self, scene: StagedScene, urdf: Path, changed_ns: int) -> None:
         hand, self._mimics = _hand(urdf, changed_ns)
         self._names = [joint.name for joint in hand.joints]
-        servos = {
-            joint.name: _SLIDE_SERVO if joint.type == mujoco.mjtJoint.mjJNT_SLIDE else _HINGE_SERVO
-            for joint in hand.joints
-            if joint.name not in self._mimics
-        }
+        servos = servos_of(hand, self._mimics)
         self._driven = np.array([self._names.index(name) for name in servos], int)
         self.world = World(scene, hand.copy(), servos, meets_itself=True)
         joints = [self.world.model.joint(HAND_PREFIX + name) for name in self._names]

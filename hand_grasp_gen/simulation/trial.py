@@ -41,10 +41,11 @@ class Trial:
     recording: Recording | None
 
 
-class _Attempt:
-    def __init__(self, world: World, plan: Plan, recorder: Recorder | None) -> None:
-        self._world, self._plan, self._recorder, self._data = world, plan, recorder, world.data
-        self._starts_m = world.data.xpos[world.object_bodies]
+class Referee:
+    """What has become of the objects since it was made."""
+
+    def __init__(self, world: World) -> None:
+        self._world, self._data, self._starts_m = world, world.data, world.data.xpos[world.object_bodies]
 
     def _target_touches(self) -> np.ndarray:
         """The geoms that the target touches."""
@@ -57,9 +58,22 @@ class _Attempt:
     def _rise_m(self) -> float:
         return float(self._data.xpos[self._world.object_bodies[0], 2] - self._starts_m[0, 2])
 
-    def _is_aloft(self) -> bool:
+    def is_aloft(self) -> bool:
         touches_furniture = (self._world.model.geom_bodyid[self._target_touches()] == 0).any()
         return self._rise_m() > _MIN_RISE_M and self._is_held() and not touches_furniture
+
+    def outcome_of_hold(self) -> Outcome:
+        """For a target that has come up."""
+        if not self.is_aloft():
+            return Outcome.DROPPED
+        shifts_m = np.linalg.norm(self._data.xpos[self._world.object_bodies] - self._starts_m, axis=1)
+        return Outcome.DISTURBED if (shifts_m[1:] > _MAX_NEIGHBOUR_SHIFT_M).any() else Outcome.LIFTED
+
+
+class _Attempt(Referee):
+    def __init__(self, world: World, plan: Plan, recorder: Recorder | None) -> None:
+        super().__init__(world)
+        self._plan, self._recorder = plan, recorder
 
     def _is_lost(self) -> bool:
         hand_rise_m = self._data.qpos[self._world.arm_slots[2]] - self._plan.place_m[2]
@@ -92,14 +106,11 @@ class _Attempt:
         self._move(there, plan.closed, 0.3)
         world.set_walls(solid=False)  # The way out of a shelf or bin is for the arm's planner, and no fault of a grasp.
         self._move(_LIFT_M * UP, plan.closed, 0.6, carrying=True)
-        if not self._is_aloft():
+        if not self.is_aloft():
             return Outcome.MISSED
         for shake_m in _SHAKES_M:
             self._move(_LIFT_M * UP + shake_m, plan.closed, 0.2, carrying=True)
-        if not self._is_aloft():
-            return Outcome.DROPPED
-        shifts_m = np.linalg.norm(self._data.xpos[world.object_bodies] - self._starts_m, axis=1)
-        return Outcome.DISTURBED if (shifts_m[1:] > _MAX_NEIGHBOUR_SHIFT_M).any() else Outcome.LIFTED
+        return self.outcome_of_hold()
 
 
 def start(world: World, plan: Plan, physics: Physics) -> None:

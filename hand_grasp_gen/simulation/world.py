@@ -30,6 +30,7 @@ class Servo:
 
 
 _ARM = Servo(gain=6000, damping=120, limit=60)
+_WRIST = {"stiffness": 200, "damping": 4, "armature": 0.02}
 
 
 def quaternion_wxyz(rotations: np.ndarray) -> np.ndarray:
@@ -71,8 +72,8 @@ def _add_objects(spec: mujoco.MjSpec, scene: StagedScene) -> None:
             body.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=mesh.name, condim=4, **_CONTACT)
 
 
-def _add_hand(spec: mujoco.MjSpec, hand: mujoco.MjSpec, meets_itself: bool) -> None:
-    """On an arm that slides along the world's axes and never turns."""
+def _add_hand(spec: mujoco.MjSpec, hand: mujoco.MjSpec, meets_itself: bool, turns: bool) -> None:
+    """On an arm that slides along the world's axes. If it `turns`, a spring pulls its wrist to `qpos_spring`."""
     arm = spec.worldbody.add_body(name="arm", gravcomp=1, explicitinertial=True, mass=1, inertia=[0.01] * 3)
     arm.ipos, arm.pos = np.zeros(3), _PARKED_M
     for name, axis, parked_m in zip("xyz", np.eye(3), _PARKED_M, strict=True):
@@ -86,14 +87,23 @@ def _add_hand(spec: mujoco.MjSpec, hand: mujoco.MjSpec, meets_itself: bool) -> N
         body.gravcomp = 1
     for joint in hand.joints:
         joint.armature, joint.frictionloss = _ARMATURE_KG_M2, 0
-    spec.attach(hand, prefix=HAND_PREFIX, frame=arm.add_body(name="flange").add_frame())
+    flange = arm.add_body(name="flange")
+    if turns:
+        flange.add_joint(name="wrist", type=mujoco.mjtJoint.mjJNT_BALL, **_WRIST)
+    spec.attach(hand, prefix=HAND_PREFIX, frame=flange.add_frame())
 
 
 class World:
     """Its controls are the arm's x, y and z, and then the hand's driven joints."""
 
     def __init__(
-        self, scene: StagedScene, hand: mujoco.MjSpec, servos: dict[str, Servo], *, meets_itself: bool
+        self,
+        scene: StagedScene,
+        hand: mujoco.MjSpec,
+        servos: dict[str, Servo],
+        *,
+        meets_itself: bool,
+        turns: bool = False,
     ) -> None:
         spec = mujoco.MjSpec()
         spec.compiler.degree = False
@@ -102,7 +112,7 @@ class World:
         spec.option.enableflags |= mujoco.mjtEnableBit.mjENBL_SLEEP
         _add_furniture(spec, scene)
         _add_objects(spec, scene)
-        _add_hand(spec, hand, meets_itself)
+        _add_hand(spec, hand, meets_itself, turns)
         for joint, servo in servos.items():
             _drive(spec, HAND_PREFIX + joint, servo)
         self.scene, self.model = scene, spec.compile()

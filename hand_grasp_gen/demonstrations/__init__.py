@@ -1,0 +1,1 @@
+"""Timed picks in the simulator, for policies to learn from."""
