@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
         partial(options.load_generator, arguments, threads=1),
         tasks,
         robot_options.robot_of(arguments),
-        arguments.side or "right",
+        arguments.side,
         arguments.seed,
         first_test,
         arguments.cone,
@@ -75,8 +75,9 @@ def run(arguments: argparse.Namespace) -> None:
         splits={TRAIN: range(first_test), TEST: range(first_test, count)},
     )
     run_job(writer, demonstrator, range(count), arguments.workers)
-    print(*writer.skip_lines(), sep="\n")
     print(
+        *writer.skip_lines(),
         f"{count} episodes ({first_test} to train, {count - first_test} to test) "
-        f"with {writer.progress.frames} frames in {writer.folder}"
+        f"with {writer.progress.frames} frames in {writer.folder}",
+        sep="\n",
     )

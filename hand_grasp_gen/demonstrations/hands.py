@@ -109,3 +109,7 @@ class Robot(Hand):
         pick = Pick.of(grasps.robot, row)
         stages = np.array([pick.open_angles, pick.joint_angles, pick.closed_angles])[:, self._columns]
         return Pick(pick.base_pose, pick.approach_m, list(self.servos), *stages)
+
+
+def hand_of(robot: RobotHand | None, side: Side | None) -> Hand:
+    return Human(side or "right") if robot is None else Robot(robot)

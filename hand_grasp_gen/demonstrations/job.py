@@ -10,7 +10,7 @@ from hand_grasp_gen.datasets.lerobot import Episode
 from hand_grasp_gen.datasets.lerobot_video import encoded
 from hand_grasp_gen.datasets.skips import Skips
 from hand_grasp_gen.demonstrations.cameras import SCENE_CAMERA, mounted
-from hand_grasp_gen.demonstrations.hands import Hand, Human, Robot
+from hand_grasp_gen.demonstrations.hands import Hand, hand_of
 from hand_grasp_gen.demonstrations.motion import Motion, motion_of, turn_between
 from hand_grasp_gen.demonstrations.simulator import ACTION, FPS, OBJECT, STATE, Simulator
 from hand_grasp_gen.demonstrations.tasks import TEST, TRAIN, Task, Tasks, scene_seed
@@ -52,7 +52,7 @@ class Demonstrator:
     """Called once in each process."""
     tasks: Tasks
     robot: RobotHand | None
-    side: Side
+    side: Side | None
     seed: int
     first_test_episode: int
     cone_deg: float
@@ -65,7 +65,7 @@ class Demonstrator:
 
     @cached_property
     def hand(self) -> Hand:
-        return Human(self.side) if self.robot is None else Robot(self.robot)
+        return hand_of(self.robot, self.side)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in ("generator", "hand")}

@@ -95,7 +95,8 @@ class Tasks:
             name, noun = f"{kind}_{variant}", _NOUNS.get(kind, kind)
         scene_kind: SceneKind = "crowded" if layout == "crowded" else "apart"
         room = furnished(scene_kind, target, rng)
-        others = neighbours(scene_kind, target, room, files, rng) if layout == "crowded" else []
+        others = neighbours(scene_kind, target, room, self._files(TRAIN), rng) if layout == "crowded" else []
+        others = [other for other in others if other.kind != target.kind] or others  # So that the sentence is clear.
         shift_m = np.append(rng.uniform(-_TARGET_SPREAD_M, _TARGET_SPREAD_M, 2), 0)
         things = tuple(thing.moved(affine(np.eye(3), shift_m) @ thing.world_from_object) for thing in (target, *others))
         scene = StagedScene(seed, scene_kind, things, room.furniture_m + shift_m, _view(rng), _FAULT_STRENGTH)
