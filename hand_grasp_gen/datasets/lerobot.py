@@ -67,7 +67,8 @@ def _paths(folder: Path, template: str, episodes: int) -> Iterator[Path]:
 
 def _write_table(path: Path, table: pa.Table) -> None:
     content = pa.BufferOutputStream()
-    pq.write_table(table.combine_chunks(), content)
+    # Lists keep their Arrow names, so that a table that was read back for a resume gives the same bytes.
+    pq.write_table(table.combine_chunks(), content, use_compliant_nested_type=False)
     write_bytes(path, content.getvalue().to_pybytes())
 
 

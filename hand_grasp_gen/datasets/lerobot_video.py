@@ -30,7 +30,8 @@ def encoded(frames: Iterable[np.ndarray], fps: int) -> Video:
         stream = container.add_stream(CODEC, fps, _OPTIONS)
         for rgb in frames:
             if not samples:
-                stream.height, stream.width, stream.pix_fmt = *rgb.shape[:2], PIXEL_FORMAT
+                codec = stream.codec_context
+                codec.height, codec.width, codec.pix_fmt = *rgb.shape[:2], PIXEL_FORMAT
             container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, "rgb24")))
             samples.append(rgb[::_SAMPLE_STRIDE, ::_SAMPLE_STRIDE].reshape(-1, 3, 1, 1) / 255)
         container.mux(stream.encode())
