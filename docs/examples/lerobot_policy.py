@@ -93,7 +93,7 @@ class Learner:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="what `demonstrate` wrote")
-    parser.add_argument("--steps", type=int, default=5000)
+    parser.add_argument("--steps", type=int, default=4000)
     arguments = parser.parse_args()
     torch.manual_seed(0)
     torch.set_num_threads(1)
