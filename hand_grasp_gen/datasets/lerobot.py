@@ -156,7 +156,7 @@ class EpisodeWriter(ResumableWriter[Episode]):
     def _features(self) -> Json:
         features: Json = {key: {"dtype": "float32", "shape": [len(n)], "names": n} for key, n in self._names.items()}
         for key, shape in self.progress.video_shapes.items():
-            video = dict(zip(axes := ["height", "width", "channels"], shape, strict=True))
+            video: Json = dict(zip(axes := ["height", "width", "channels"], shape, strict=True))
             video |= {"codec": CODEC, "pix_fmt": PIXEL_FORMAT, "fps": self._fps}
             info = {f"video.{name}": value for name, value in video.items()}
             info |= {"is_depth_map": False, "has_audio": False}

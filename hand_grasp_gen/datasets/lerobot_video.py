@@ -3,13 +3,15 @@
 import io
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Final
 
 import av
 import numpy as np
 
 from hand_grasp_gen.datasets.lerobot_statistics import Statistics, statistics_of
 
-CODEC, PIXEL_FORMAT = "h264", "yuv420p"
+CODEC: Final = "h264"
+PIXEL_FORMAT = "yuv420p"
 # Training seeks to single frames, so key frames are close. With one thread the bytes are the same every time.
 _OPTIONS = {"crf": "23", "g": "10", "bf": "0", "preset": "veryfast", "threads": "1"}
 _SAMPLE_STRIDE = 8
@@ -25,7 +27,8 @@ class Video:
 
 
 def encoded(frames: Iterable[np.ndarray], fps: int) -> Video:
-    content, samples = io.BytesIO(), []
+    content = io.BytesIO()
+    samples: list[np.ndarray] = []
     with av.open(content, "w", "mp4") as container:
         stream = container.add_stream(CODEC, fps, _OPTIONS)
         for rgb in frames:
