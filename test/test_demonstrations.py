@@ -213,3 +213,11 @@ def test_a_hand_that_lifts_nothing_ends_the_job_with_the_causes(tmp_path, monkey
     monkeypatch.setattr(job, "_MAX_SCENES", 1)
     monkeypatch.setattr(job.Simulator, "finish", lambda _: "dropped")
     assert "dropped" in refusal(capsys, "demonstrate", *SMALL, "--workers", 1, "--out", tmp_path / "out")
+
+
+def test_held_out_meshes_that_cannot_be_lifted_stop_the_job_at_its_start(meshes, tmp_path, monkeypatch, capsys):
+    trimesh.creation.box([0.3, 0.3, 0.2]).export(meshes / "trunk.stl")
+    monkeypatch.setattr(job, "_MAX_SCENES", 2)
+    flags = ("--meshes", meshes, "--count", 10, "--workers", 1, "--out", tmp_path / "out")
+    assert "trunk.stl" in refusal(capsys, "demonstrate", *flags)
+    assert not (tmp_path / "out").exists()

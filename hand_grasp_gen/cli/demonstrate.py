@@ -74,6 +74,8 @@ def run(arguments: argparse.Namespace) -> None:
         names=field_names(demonstrator.hand),
         splits={TRAIN: range(first_test), TEST: range(first_test, count)},
     )
+    if meshes and first_test < count and not writer.progress.units:
+        demonstrator(first_test)  # If the few held-out meshes cannot be lifted, say so now, and not near the end.
     run_job(writer, demonstrator, range(count), arguments.workers)
     print(
         *writer.skip_lines(),

@@ -110,4 +110,5 @@ class Demonstrator:
                     facts = {"split": split, "layout": layout, "scene_seed": seed}
                     return self._episode(simulator, columns, facts, skips)
                 skips.add(outcome, item)
-        raise InputError(skips.explain(f"this hand lifted none of the {split} split's objects in {_MAX_SCENES} scenes"))
+        remedy = ", so remove them or give --test-share 0" if split == TEST else ""
+        raise InputError(skips.explain(f"the hand lifted no {split} object in {_MAX_SCENES} scenes{remedy}"))
