@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--mask", type=Path, metavar="FILE", help="a picture that is black or clear off the object")
     where.add_argument("--regions", type=Path, metavar="FILE", help="a CSV or COCO file of each image's own targets")
     parser.add_argument(
-        "--degrees", type=float, help="the arm's direction for a point, box or mask; else eight are tried"
+        "--degrees", type=float, help="the arm's direction for a point, box or mask; else several are tried"
     )
     parser.add_argument("--side", type=str.lower, choices=["right", "left"], help="default: the robot's, else right")
     parser.add_argument(

@@ -65,6 +65,7 @@ class Target:
         camera: Camera | None = None,
         depth_m: np.ndarray | None = None,
         hand_length_m: float = ADULT_LENGTH_M,
+        direction_count: int = DIRECTION_COUNT,
     ) -> list[Region]:
         """The regions to try: one for each direction."""
         if self.mask is not None and self.mask.shape[::-1] != image_size_px:
@@ -73,7 +74,7 @@ class Target:
             )
         angles = [self.arm_angle]
         if self.arm_angle is None:
-            angles = [2 * math.pi * turn / DIRECTION_COUNT for turn in range(DIRECTION_COUNT)]
+            angles = [2 * math.pi * turn / direction_count for turn in range(direction_count)]
         Region(self.x, self.y, MIN_RADIUS_PX if self.radius is None else self.radius, 0).check_on_image(*image_size_px)
         if self.radius is not None:
             return [Region(self.x, self.y, self.radius, angle or 0) for angle in angles]

@@ -9,7 +9,7 @@ from hand_grasp_gen.errors import InputError
 from hand_grasp_gen.geometry.camera import Camera, as_camera
 from hand_grasp_gen.geometry.region import Region
 from hand_grasp_gen.geometry.skeleton import ADULT_LENGTH_M, HAND_LENGTH_RANGE_M, checked_side
-from hand_grasp_gen.geometry.targets import Target, as_target
+from hand_grasp_gen.geometry.targets import DIRECTION_COUNT, Target, as_target
 from hand_grasp_gen.robot.reach import Reach
 from hand_grasp_gen.scene.observation import Observation
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MAX_COUNT = 100_000
 MAX_SEED = 2**64 - 1
+_FITTED_DIRECTION_COUNT = 6  # The fit turns hands, and each direction costs a pass of the encoder.
 
 
 def whole_number(value: object, name: str, lowest: int, highest: int) -> int:
@@ -83,7 +84,10 @@ class Request:
         self.hand_length_m: float = _number(hand_length_m, "hand_length_m", *HAND_LENGTH_RANGE_M)
         self.is_fitted: bool = bool(fit) and rgb.depth_m is not None
         self.target: Target = as_target(region)
-        self.regions: list[Region] = self.target.regions(rgb.size_px, rgb.camera, rgb.depth_m, self.hand_length_m)
+        directions = _FITTED_DIRECTION_COUNT if self.is_fitted else DIRECTION_COUNT
+        self.regions: list[Region] = self.target.regions(
+            rgb.size_px, rgb.camera, rgb.depth_m, self.hand_length_m, directions
+        )
 
     @property
     def fitted_mask(self) -> np.ndarray | None:

@@ -14,7 +14,8 @@ from hand_grasp_gen.models.config import ModelConfig
 from hand_grasp_gen.models.noise import draw_noise
 from hand_grasp_gen.models.view import View
 
-# With several directions to choose from, this many hands are sampled for each that the score keeps.
+# With several directions to choose from, this many hands are sampled for each that the score keeps. A fit
+# has its own variants to choose from.
 _CANDIDATES_PER_GRASP = 2
 # Few of the hands may hold, so one grasp is chosen from as many as the default count is.
 _MIN_FITTED_COUNT = 16
@@ -34,7 +35,7 @@ def sample(config: ModelConfig, backend: Backend, requests: Sequence[Request]) -
 def _hands_per_view(config: ModelConfig, request: Request) -> int:
     is_fitted = request.is_fitted and config.predicts_depth
     count = max(request.count, _MIN_FITTED_COUNT) if is_fitted else request.count
-    chooses = len(request.regions) > 1 and (config.learned_score or is_fitted)
+    chooses = len(request.regions) > 1 and config.learned_score and not is_fitted
     return math.ceil(count * (_CANDIDATES_PER_GRASP if chooses else 1) / len(request.regions))
 
 

@@ -11,7 +11,7 @@ float64 radius
 # From the centre toward the forearm, in radians: 0 is to the right, pi/2 is down.
 # With radius 0, an angle of 0 counts as not given, so every direction is tried. For the right, give 2 pi.
 float64 arm_angle
-# Ignore arm_angle, try eight directions, and keep the best grasps.
+# Ignore arm_angle, try several directions, and keep the best grasps.
 bool any_direction
 
 # "right" (also if empty) or "left".
