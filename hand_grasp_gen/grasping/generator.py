@@ -92,7 +92,7 @@ class GraspGenerator:
         return list(map(finished, self.sample(requests), requests))
 
     def generate_in_steps(self, request: Request) -> Iterator[Grasps]:
-        """First the human grasps. Then, if there is a robot, what `generate` gives."""
+        """First the human grasps, as without a robot. Then, if there is one, what `generate` gives."""
         return in_steps(self.sample([request])[0], request)
 
     def sample(self, requests: Sequence[Request]) -> list[Grasps]:

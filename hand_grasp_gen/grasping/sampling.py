@@ -15,7 +15,7 @@ from hand_grasp_gen.models.noise import draw_noise
 from hand_grasp_gen.models.view import View
 
 # With several directions to choose from, this many hands are sampled for each that the score keeps. A fit
-# has its own variants to choose from, but may take a hand out of a given reach. A pick never leaves it.
+# has its own variants to choose from, but may take a hand out of a given reach.
 _CANDIDATES_PER_GRASP = 2
 # Few of the hands may hold, so one grasp is chosen from as many as the default count is.
 _MIN_FITTED_COUNT = 16
@@ -35,8 +35,7 @@ def sample(config: ModelConfig, backend: Backend, requests: Sequence[Request]) -
 def _hands_per_view(config: ModelConfig, request: Request) -> int:
     is_fitted = request.is_fitted and config.predicts_depth
     count = max(request.count, _MIN_FITTED_COUNT) if is_fitted else request.count
-    is_steered = request.reach is not None and request.robot is None
-    chooses = len(request.regions) > 1 and (is_steered if is_fitted else config.learned_score)
+    chooses = len(request.regions) > 1 and (request.reach is not None if is_fitted else config.learned_score)
     return math.ceil(count * (_CANDIDATES_PER_GRASP if chooses else 1) / len(request.regions))
 
 
