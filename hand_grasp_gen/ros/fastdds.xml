@@ -23,4 +23,15 @@
       <useBuiltinTransports>false</useBuiltinTransports>
     </rtps>
   </participant>
+  <!-- An answer is dropped if its client is not matched within this time. The default of 0.1 s loses a new client's first one. -->
+  <publisher profile_name="service">
+    <qos>
+      <reliability>
+        <max_blocking_time>
+          <sec>5</sec>
+        </max_blocking_time>
+      </reliability>
+    </qos>
+    <historyMemoryPolicy>PREALLOCATED_WITH_REALLOC</historyMemoryPolicy>
+  </publisher>
 </profiles>
